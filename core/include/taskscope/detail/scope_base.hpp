@@ -1,0 +1,86 @@
+#pragma once
+
+// A scope without its joiner's type: the door to the compiled engine.
+
+#include <cstddef>
+#include <memory>
+#include <stop_token>
+#include <taskscope/detail/subtask_record.hpp>
+#include <taskscope/joiner.hpp>
+#include <taskscope/options.hpp>
+#include <taskscope/outcome.hpp>
+#include <taskscope/time.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace taskscope::detail {
+
+struct scope_node;
+
+struct joiner_ops {
+  bool (*on_fork)(void* joiner, std::size_t index);  // may be null
+  bool (*on_complete)(void* joiner, subtask_record& ended);
+  bool concurrent;
+  bool handles_timeout;
+};
+
+/// Turns an ended record into an outcome for the joiner, which takes the value if it has a type.
+template <joiner J>
+bool deliver(void* joiner, subtask_record& ended) {
+  using value = joiner_value_t<J>;
+  auto& target = *static_cast<J*>(joiner);
+  const verdict state = ended.state.load(std::memory_order_relaxed);
+  if (state != verdict::succeeded) [[unlikely]] {
+    return target.on_complete(state == verdict::failed
+                                  ? outcome<value>::failure(ended.index, ended.error)
+                                  : outcome<value>(ended.index));
+  }
+  if constexpr (std::is_void_v<value>) {
+    return target.on_complete(outcome<void>::success(ended.index));
+  } else {
+    const auto destroy = [](value* taken) { std::destroy_at(taken); };
+    const std::unique_ptr<value, decltype(destroy)> taken(
+        std::addressof(static_cast<result_record<value>&>(ended).value));
+    return target.on_complete(outcome<value>::success(ended.index, std::move(*taken)));
+  }
+}
+
+template <joiner J>
+inline constexpr joiner_ops ops_of = [] {
+  joiner_ops made{nullptr, deliver<J>, concurrent_joiner<J>, has_on_timeout<J>};
+  if constexpr (has_on_fork<J>) {
+    made.on_fork = [](void* joiner, std::size_t index) {
+      return static_cast<J*>(joiner)->on_fork(index);
+    };
+  }
+  return made;
+}();
+
+class scope_base {
+ public:
+  /// `settings` may be null.
+  scope_base(void* joiner, const joiner_ops& ops, options* settings, call_site site);
+  scope_base(const scope_base&) = delete;
+  scope_base& operator=(const scope_base&) = delete;
+  ~scope_base() noexcept(false);
+
+  /// Takes over a new record, and frees it if it throws.
+  [[nodiscard]] subtask_link fork(subtask_record& record);
+
+  /// Returns whether the joiner's on_timeout() is due, and not its result().
+  [[nodiscard]] bool join();
+
+  /// Throws the failed_error whose cause is the exception being handled.
+  [[noreturn]] void fail();
+
+  void shorten_deadline(any_time_point deadline);
+  void cancel() noexcept;
+  [[nodiscard]] bool is_cancelled() const noexcept;
+  [[nodiscard]] std::stop_token stop_token();
+  void close();
+
+ private:
+  scope_node* node_;
+};
+
+}  // namespace taskscope::detail

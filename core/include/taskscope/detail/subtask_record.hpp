@@ -1,0 +1,123 @@
+#pragma once
+
+// One subtask is one block of memory: the engine's header, the result, then the callable.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <taskscope/outcome.hpp>
+
+namespace taskscope::detail {
+
+struct subtask_record;
+struct thread_state;
+class dependencies;
+
+/// How a subtask ended. The last three are all `unavailable`, and differ in what get() says.
+enum class verdict : std::uint8_t { pending, succeeded, failed, cancelled, withdrawn, starved };
+
+constexpr subtask_state public_state(verdict state) noexcept {
+  if (state == verdict::succeeded) return subtask_state::success;
+  return state == verdict::failed ? subtask_state::failed : subtask_state::unavailable;
+}
+
+/// What the engine needs of the user's types. A null function has nothing to do.
+struct subtask_ops {
+  void (*invoke)(subtask_record&);  // leaves the result in the record, or throws
+  void (*destroy_callable)(subtask_record&) noexcept;
+  void (*destroy_value)(subtask_record&) noexcept;
+  dependencies& (*inputs)(subtask_record&) noexcept;
+  std::size_t heap_alignment;  // 0 if the record is pooled
+  bool keeps_value;            // false if the joiner takes the result
+};
+
+/// One arrow of a task graph, stored with the subtask that it points to.
+struct edge {
+  subtask_record* source = nullptr;  // the edge holds a reference to it
+  edge* next = nullptr;              // among the source's dependents
+  dependencies* target = nullptr;
+};
+
+struct subtask_record {
+  // The layout of `life`.
+  static constexpr std::uint32_t locked = 1;
+  static constexpr std::uint32_t shared = 2;
+  static constexpr std::uint32_t finished = 4;
+  static constexpr std::uint32_t reference = 8;
+
+  // fork() fills in the other fields.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+  explicit subtask_record(const subtask_ops& operations) noexcept : ops(&operations) {}
+  subtask_record(const subtask_record&) = delete;
+  subtask_record& operator=(const subtask_record&) = delete;
+  ~subtask_record() {}  // NOLINT(modernize-use-equals-default): the engine ends `error`
+
+  union {
+    subtask_record* next;      // while queued
+    std::exception_ptr error;  // once it has ended with anything but success; may be null
+  };
+  const subtask_ops* ops;
+  std::size_t index;
+  std::uint64_t scope_id;
+  edge* dependents = nullptr;                      // parked until this one has finished
+  std::atomic<std::uint32_t> life{2 * reference};  // the engine's and the handle's
+  std::atomic<verdict> state{verdict::pending};    // a release store publishes the result
+  std::atomic<bool> withdrawn{false};              // by subtask::cancel()
+  std::uint16_t exceptions_at_fork;                // those in flight on the forking thread
+};
+
+template <subtask_result T>
+struct result_record : subtask_record {
+  explicit result_record(const subtask_ops& operations) noexcept : subtask_record(operations) {}
+  ~result_record() {}  // NOLINT(modernize-use-equals-default): the engine ends `value`
+
+  union {
+    T value;
+  };
+};
+
+template <>
+struct result_record<void> : subtask_record {
+  using subtask_record::subtask_record;
+};
+
+/// Records up to this size come from the thread's pool, in steps of `pool_alignment`.
+inline constexpr std::size_t largest_pooled = 512;
+inline constexpr std::size_t pool_alignment = 16;
+
+[[nodiscard]] void* allocate_pooled(std::size_t size);
+[[nodiscard]] void* allocate_unpooled(std::size_t size, std::size_t alignment);
+void deallocate_record(void* memory, const subtask_ops& ops) noexcept;
+
+/// A handle without its type. Owns one reference to the record.
+struct subtask_link {
+  subtask_record* record = nullptr;  // null once moved from
+  thread_state* home = nullptr;      // the thread that opened the scope; never freed
+};
+
+/// Throws unless the caller may read the record's value now.
+void require_value(subtask_link link);
+[[nodiscard]] std::exception_ptr error_of(subtask_link link);
+void withdraw(subtask_link link) noexcept;
+void drop(subtask_link link) noexcept;
+
+/// The subtasks that one subtask comes after. It keeps their records alive.
+class dependencies {
+ public:
+  dependencies() = default;
+  dependencies(const dependencies&) = delete;
+  dependencies& operator=(const dependencies&) = delete;
+  ~dependencies() = default;
+
+  /// Called by the holder of the edges, before it destroys them.
+  void release() noexcept;
+
+  std::span<edge> edges;
+  thread_state* home = nullptr;       // null until fork() has taken the references
+  subtask_record* subtask = nullptr;  // set when it is parked
+  std::atomic<std::size_t> awaited{0};
+};
+
+}  // namespace taskscope::detail

@@ -1,0 +1,60 @@
+#include "completion.hpp"
+
+#include <memory>
+
+#include "observers.hpp"
+
+namespace taskscope::detail {
+
+void record_no_result(scope_node& scope, subtask_record& record, verdict state,
+                      const ending& end) noexcept {
+  if (end.state == verdict::succeeded) destroy_value(record);
+  if (end.thrown != nullptr && (state == verdict::failed || !end.thrown->is_cancellation)) {
+    scope.failures.add(scope, *end.thrown);
+  }
+  // The handle outlives the scope's name, so what get() will throw is made now.
+  std::exception_ptr error;
+  if (state == verdict::failed) {
+    error = end.thrown->error.nested_ptr();  // NOLINT(clang-analyzer-core.CallAndMessage)
+  } else if (!is_last_holder(record)) {
+    scope.mark_for_cleaning();
+    error = scope.failures.explanation(scope, state);
+  }
+  std::construct_at(&record.error, std::move(error));
+  record.state.store(state, std::memory_order_release);
+}
+
+bool call_on_complete_apart(lane& here, subtask_record& record) noexcept {
+  thread_state& self = *here.thread;
+  frame next =
+      hook_frame(*here.scope, *here.task.inherited, &neutral_context(self, here.task.group));
+  next.local = true;
+  bool cancels = false;
+  enter(self, next, 0, [&] { cancels = call_on_complete(*here.scope, self, record); });
+  return cancels;
+}
+
+void report_end(const scope_node& scope, const subtask_record& record) noexcept {
+  const verdict state = record.state.load(std::memory_order_relaxed);
+  notify(scope, &observer::on_subtask_end, record.index, public_state(state),
+         state == verdict::failed ? record.error : nullptr);
+}
+
+void count_towards_room(scope_node& scope) noexcept {
+  // Sequentially consistent, as is make_room(): it sees this count, or this sees it waiting.
+  scope.finished_elsewhere.fetch_add(1);
+  if (scope.wants_room.load()) scope.signal.raise();
+}
+
+void conclude_otherwise(lane& here, subtask_record& record, const ending& end) noexcept {
+  conclude(here, record, end);
+}
+
+void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
+  destroy_callable(record);
+  record_no_result(scope, record, verdict::cancelled, {.state = verdict::cancelled});
+  finish(record, *scope.thread);
+  count_towards_room(scope);
+}
+
+}  // namespace taskscope::detail

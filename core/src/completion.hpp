@@ -1,0 +1,92 @@
+#pragma once
+
+// The end of a subtask: its verdict, the joiner's decision, and letting go of its record.
+
+#include "cancellation.hpp"
+#include "closing.hpp"
+#include "frames.hpp"
+#include "graph.hpp"
+#include "record_life.hpp"
+
+namespace taskscope::detail {
+
+/// How far a subtask got.
+struct ending {
+  verdict state;                    // unless it, or its scope, turns out to be cancelled
+  const failure* thrown = nullptr;  // set if the state is `failed`
+  bool started = true;
+};
+
+/// Stores any verdict but success. It drops a result that came too late, and logs an exception.
+void record_no_result(scope_node& scope, subtask_record& record, verdict state,
+                      const ending& end) noexcept;
+
+/// Calls on_complete, and returns whether to cancel the scope.
+[[gnu::always_inline]] inline bool call_on_complete(scope_node& scope, thread_state& self,
+                                                    subtask_record& record) noexcept {
+  bool cancels = true;
+  attempt(
+      [&] {
+        leaving_nothing_open(self, "on_complete()",
+                             [&] { cancels = scope.hooks->on_complete(scope.joiner, record); });
+      },
+      [&](const failure& thrown) {
+        cancels = true;
+        scope.failures.add_from_hook(scope, thrown);
+      });
+  return cancels;
+}
+
+/// The same, in a frame that the scope's cancellation does not reach.
+bool call_on_complete_apart(lane& here, subtask_record& record) noexcept;
+
+void report_end(const scope_node& scope, const subtask_record& record) noexcept;
+void count_towards_room(scope_node& scope) noexcept;
+
+/// Ends a subtask whose callable has been destroyed.
+[[gnu::always_inline]] inline void conclude(lane& here, subtask_record& record,
+                                            const ending& end) noexcept {
+  scope_node& scope = *here.scope;
+  const bool one_at_a_time = !scope.hooks->concurrent;
+  if (one_at_a_time) scope.hook_lock.lock();
+
+  // This is the subtask's turn: from here on its state is what the joiner is told, or unavailable.
+  const bool too_late = settle(scope);
+  verdict state = end.state;
+  if (too_late) {
+    state = verdict::cancelled;
+  } else if (here.withdrawn.load(std::memory_order_acquire)) {
+    state = verdict::withdrawn;
+  }
+  if (state == verdict::succeeded) [[likely]] {
+    record.state.store(state, std::memory_order_release);
+  } else {
+    record_no_result(scope, record, state, end);
+  }
+  const bool cancels = !too_late && (one_at_a_time || scope.any_task_may_fork
+                                         ? call_on_complete_apart(here, record)
+                                         : call_on_complete(scope, *here.thread, record));
+  const bool flagged = cancels && !settle(scope) && flag(scope, own(cancel_reason::joiner));
+  if (one_at_a_time) scope.hook_lock.unlock();
+  if (flagged) [[unlikely]] {
+    spread(scope);
+  }
+
+  if (scope.observers != nullptr && end.started) [[unlikely]] {
+    report_end(scope, record);
+  }
+  if (edge* dependents = finish(record, *scope.thread)) release_dependents(here, dependents);
+  if (scope.max_pending != 0 && &here != &scope) {
+    count_towards_room(scope);
+  } else {
+    count_up(here.finished);
+  }
+}
+
+/// conclude(), out of line.
+void conclude_otherwise(lane& here, subtask_record& record, const ending& end) noexcept;
+
+/// Ends a subtask that was forked on a cancelled scope.
+void end_unqueued(scope_node& scope, subtask_record& record) noexcept;
+
+}  // namespace taskscope::detail

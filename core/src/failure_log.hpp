@@ -1,0 +1,83 @@
+#pragma once
+
+// The errors of one scope, and the failed_error that is made of them.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <taskscope/detail/subtask_record.hpp>
+#include <taskscope/errors.hpp>
+#include <vector>
+
+#include "spin_lock.hpp"
+
+namespace taskscope::detail {
+
+struct scope_node;
+
+/// A caught exception, with what was learnt of its type while it was in flight: throwing it again
+/// to ask would cost a microsecond. The pointers are into the exception, which `error` keeps alive.
+struct failure {
+  std::nested_exception error{};  // captures the exception being handled
+  const std::exception* standard = nullptr;
+  const failed_error* nested = nullptr;
+  bool is_cancellation = false;
+  std::optional<std::size_t> subtask{};  // empty if it came from the joiner
+};
+
+/// Calls `fn`. If that throws, it calls `handler` with the failure, and returns false.
+template <std::invocable F, std::invocable<const failure&> Handler>
+[[gnu::always_inline]] inline bool attempt(F fn, Handler handler) noexcept {
+  try {
+    fn();
+    return true;
+  } catch (const failed_error& error) {
+    handler(failure{.standard = &error, .nested = &error});
+  } catch (const cancelled_error& error) {
+    handler(failure{.standard = &error, .is_cancellation = true});
+  } catch (const std::exception& error) {
+    handler(failure{.standard = &error});
+  } catch (...) {
+    handler(failure{});
+  }
+  return false;
+}
+
+class failure_log {
+ public:
+  /// For any of the scope's lanes. An error that there is no room for goes to the observers.
+  void add(scope_node& scope, const failure& thrown) noexcept;
+
+  /// As add(), for a hook's exception. The first becomes the cause, whatever else happens.
+  void add_from_hook(scope_node& scope, const failure& thrown) noexcept;
+
+  /// The state_error that get() throws for this verdict. Null if memory has run out.
+  std::exception_ptr explanation(const scope_node& scope, verdict state) noexcept;
+
+  // The rest is for the owner, once no subtask is running.
+
+  [[nodiscard]] bool hook_failed() const noexcept { return from_hook_.has_value(); }
+
+  /// Throws the failed_error. Its cause is a hook's exception, else the one being handled.
+  [[noreturn]] void throw_failed(const scope_node& scope);
+
+  /// Passes the errors to the observers, unless they have been thrown.
+  void report_unthrown(const scope_node& scope) noexcept;
+
+  void clear() noexcept;
+
+ private:
+  [[nodiscard]] const failure* find(const std::exception_ptr& error) const noexcept;
+
+  spin_lock lock_;
+  std::vector<failure> kept_;
+  std::size_t count_ = 0;  // with those of nested scopes, and those not kept
+  bool overflowed_ = false;
+  bool thrown_ = false;
+  std::optional<failure> from_hook_;
+  std::array<std::exception_ptr, 3> explanations_;
+};
+
+}  // namespace taskscope::detail

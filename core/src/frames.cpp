@@ -1,0 +1,52 @@
+#include "frames.hpp"
+
+#include <exception>
+
+#include "closing.hpp"
+
+namespace taskscope::detail {
+
+void enter_by_dispatch(thread_state& self, frame& next, bridge::tag isolation,
+                       function_ref body) noexcept {
+  bridge::dispatch(*next.group, isolation, self.dispatcher, [&] { push_frame(self, next, body); });
+}
+
+bool is_behind_execute(const thread_state& self, place where) noexcept {
+  // In another arena the context is null. In the same one it is the arena's own, which enqueued
+  // tasks have too, but those run in a dispatch loop of their own.
+  if (self.dispatcher == nullptr) return where.group == nullptr;
+  return self.dispatcher->loop == where.top->loop &&
+         (where.group == nullptr || self.has_dispatcher());
+}
+
+frame surroundings(const thread_state& self, place where) noexcept {
+  const frame* const acting = acting_frame(self, where);
+  frame around = acting != nullptr ? *acting : frame{.host = where.group};
+  around.local = around.local && where.group == around.group;
+  around.group = where.group;
+  around.caller = where;
+  return around;
+}
+
+void call_in(thread_state& self, frame next, const char* what, function_ref body) {
+  std::exception_ptr error;
+  auto call = [&] {
+    try {
+      leaving_nothing_open(self, what, body);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  };
+  if (next.group == nullptr) next.group = &neutral_context(self, nullptr);
+  if (next.group == &self.neutral || next.group == self.running->group) {
+    enter(self, next, 0, call);
+  } else {
+    // Other tasks of this TBB group may come to run on top of the body.
+    bridge::context own;
+    next.group = &own;
+    enter_by_dispatch(self, next, 0, call);
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace taskscope::detail

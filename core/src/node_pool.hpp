@@ -1,0 +1,43 @@
+#pragma once
+
+// Each thread keeps a few scope nodes, each with its TBB context and task_group ready.
+
+#include "scope_node.hpp"
+#include "thread_state.hpp"
+
+namespace taskscope::detail {
+
+inline scope_node& take_node(thread_state& self) {
+  scope_node* node = self.free_nodes;
+  if (node == nullptr) [[unlikely]] {
+    return *new scope_node;
+  }
+  unpoison(node, sizeof(scope_node));
+  self.free_nodes = node->parent;
+  --self.free_node_count;
+  return *node;
+}
+
+/// Takes back a closed node, on any thread.
+inline void recycle(scope_node& node) noexcept {
+  constexpr unsigned most_kept = 128;
+  if (node.needs_cleaning.load(std::memory_order_relaxed) || bridge::has_children(node.context) ||
+      bridge::is_cancelled(node.context)) [[unlikely]] {
+    node.clean();
+  }
+  thread_state* self = current_thread;
+  if (self == nullptr || self->free_node_count == most_kept) [[unlikely]] {
+    delete &node;
+    return;
+  }
+  node.parent = std::exchange(self->free_nodes, &node);
+  ++self->free_node_count;
+  poison(&node, sizeof(scope_node));
+  unpoison(&node.parent, sizeof(void*));  // LeakSanitizer follows no poisoned pointer
+}
+
+inline void trim_nodes(thread_state& self) noexcept {
+  while (self.free_nodes != nullptr) delete &take_node(self);
+}
+
+}  // namespace taskscope::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// Who may fork, join and close.
+
+#include "scope_node.hpp"
+#include "thread_state.hpp"
+
+namespace taskscope::detail {
+
+/// The common case: the scope is open, and the caller is exactly where it was opened.
+inline bool is_plainly_owned(const scope_node& scope) noexcept {
+  const thread_state* const self = current_thread;
+  return self == scope.thread && scope.phase.load(std::memory_order_relaxed) == scope_phase::open &&
+         self->here() == scope.opened_at;
+}
+
+/// Whether the caller owns the scope, which has not been closed.
+bool is_owner(const scope_node& scope) noexcept;
+
+/// Throws wrong_owner_error unless the caller owns the scope, and is not in one of its hooks.
+void require_owner(const scope_node& scope, const char* call);
+
+/// Also throws state_error if the scope has been joined or closed.
+void require_open_owner(const scope_node& scope, const char* call);
+
+[[noreturn]] void throw_too_late(const scope_node& scope, const char* call);
+
+/// The innermost frame above `start` that runs a subtask or a hook of the scope, or null.
+const frame* frame_within(const scope_node& scope, const frame* start) noexcept;
+
+}  // namespace taskscope::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <taskscope/detail/subtask_record.hpp>
+
+namespace taskscope::detail {
+
+/// Subtasks that have not started, oldest first, linked through their records.
+class subtask_queue {
+ public:
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] subtask_record& front() const noexcept { return *first_; }
+
+  void push_back(subtask_record& record) noexcept {
+    (size_++ == 0 ? first_ : last_->next) = &record;
+    last_ = &record;
+  }
+
+  void push_front(subtask_record& record) noexcept {
+    record.next = first_;
+    first_ = &record;
+    if (size_++ == 0) last_ = &record;
+  }
+
+  /// The queue must not be empty.
+  subtask_record& pop_front() noexcept {
+    subtask_record& record = *first_;
+    if (--size_ != 0) first_ = record.next;
+    return record;
+  }
+
+ private:
+  // Both mean nothing while the size is 0, and neither does the last record's link.
+  subtask_record* first_ = nullptr;
+  subtask_record* last_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace taskscope::detail

@@ -1,0 +1,156 @@
+#pragma once
+
+// All that the library keeps for one thread. A state is never freed: when its thread exits it
+// passes to the next new one, so a pointer to it can always be followed and its lock taken.
+
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "alarm_book.hpp"
+#include "biased_lock.hpp"
+#include "build_mode.hpp"
+#include "frame.hpp"
+#include "lane.hpp"
+#include "record_heap.hpp"
+
+namespace taskscope::detail {
+
+struct thread_state {
+  /// Puts a lane on top of the list. The caller is this thread, and holds the lock.
+  void link(lane& added) noexcept {
+    added.id = ++last_id;
+    added.below = top;
+    added.above = nullptr;
+    top->above = &added;
+    top = &added;
+  }
+
+  void unlink(lane& removed) noexcept {
+    removed.below->above = removed.above;
+    (removed.above != nullptr ? removed.above->below : top) = removed.below;
+  }
+
+  /// The lane with this id, or null if it has ended. The caller holds the lock.
+  [[nodiscard]] lane* find(std::uint64_t id) noexcept;
+
+  /// Whether `dispatcher` is the one that the thread is using now.
+  [[nodiscard]] bool has_dispatcher() const noexcept {
+    return dispatcher != nullptr && dispatcher->thread != nullptr;
+  }
+
+  [[nodiscard]] place here() const noexcept {
+    return {running, has_dispatcher() ? dispatcher->group : tbb::task::current_context()};
+  }
+
+  [[nodiscard]] unsigned exceptions_in_flight() const noexcept {
+    return portable ? static_cast<unsigned>(std::uncaught_exceptions()) : *uncaught;
+  }
+
+  [[nodiscard]] bool stack_is_nearly_full() const noexcept {
+    // On a stack other than the thread's own the difference is huge, so nothing is refused.
+    return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack_low < stack_margin;
+  }
+
+  // It guards the list of lanes, and most of what is in them.
+  biased_lock lock;
+  std::atomic<std::uint32_t> steps{0};  // forks and starts; how fast it rises guides thieves
+  unsigned blocked = 0;                 // the depth of blocking() calls; written under the lock
+  lane* top = &bottom;
+  std::uint64_t last_id = 0;  // the high bits number the thread
+
+  // For this thread only.
+  alignas(cache_line) const frame* running = &root;
+  bridge::dispatcher* dispatcher = nullptr;  // that of the innermost bridge::dispatch()
+  const unsigned* uncaught = nullptr;        // the C++ runtime's count for this thread
+  std::uintptr_t stack_low = 0;
+  std::uintptr_t stack_margin = 0;
+  scope_node* free_nodes = nullptr;  // linked through `parent`
+  unsigned free_node_count = 0;
+  record_heap heap;
+  frame root;
+  bridge::isolated_context neutral;  // for code that no cancellation may cut short
+
+  lane bottom;  // not a real lane: the list is never empty
+  alarm_book alarms;
+
+  // How many visits by thieves in a row have not been worth it. A hint, shared by the thieves.
+  alignas(cache_line) std::atomic<unsigned> poor_visits{0};
+
+  thread_state* next_known = nullptr;  // every state ever made; constant
+  thread_state* next_unused = nullptr;
+};
+
+/// Null until the thread first needs a state.
+[[gnu::tls_model("initial-exec")]] extern thread_local constinit thread_state* current_thread;
+
+/// A state that has been set aside for a thread about to start, which then cannot fail to get one.
+struct return_thread_state {
+  void operator()(thread_state* state) const noexcept;
+};
+using thread_state_lease = std::unique_ptr<thread_state, return_thread_state>;
+
+[[nodiscard]] thread_state_lease lease_thread_state();
+
+/// This thread's state; the leased one if it has none yet.
+thread_state& adopt(thread_state_lease lease) noexcept;
+
+inline thread_state& this_thread() {
+  return current_thread != nullptr ? *current_thread : adopt(lease_thread_state());
+}
+
+/// Null if memory has run out.
+thread_state* try_this_thread() noexcept;
+
+/// The head of the list of all states.
+thread_state* first_known_thread() noexcept;
+
+/// Holds the calling thread's own lock.
+class owner_guard {
+ public:
+  explicit owner_guard(thread_state& self) noexcept : held_(self.lock.lock_as_owner()) {}
+  owner_guard(const owner_guard&) = delete;
+  ~owner_guard() { biased_lock::unlock(held_); }
+
+ private:
+  biased_lock::ticket held_;
+};
+
+/// Holds any thread's lock. Nobody holds two at once, and no user code runs under one.
+class thread_guard {
+ public:
+  explicit thread_guard(thread_state& target) noexcept : target_(target), held_(acquire()) {}
+  thread_guard(const thread_guard&) = delete;
+  ~thread_guard() { biased_lock::unlock(held_); }
+
+  /// Calls `fn` without the lock.
+  template <std::invocable F>
+  void unlocked(F fn) noexcept {
+    biased_lock::unlock(held_);
+    fn();
+    held_ = acquire();
+  }
+
+  /// Returns, holding the lock, once `pins` is 0. Pins are only added under this lock.
+  void wait_for_zero(const std::atomic<unsigned>& pins) noexcept {
+    // Acquire: whoever took the last pin out (release) has finished with the object.
+    const auto is_zero = [&] { return pins.load(std::memory_order_acquire) == 0; };
+    while (!is_zero()) [[unlikely]] {
+      unlocked([&] { spin_until(is_zero); });
+    }
+  }
+
+ private:
+  biased_lock::ticket acquire() noexcept {
+    return &target_ == current_thread ? target_.lock.lock_as_owner()
+                                      : target_.lock.lock_as_visitor();
+  }
+
+  thread_state& target_;
+  biased_lock::ticket held_;
+};
+
+}  // namespace taskscope::detail
