@@ -1,0 +1,115 @@
+#pragma once
+
+/// @file
+/// A subtask for each element of a range.
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <source_location>
+#include <taskscope/joiners/all_successful.hpp>
+#include <taskscope/open.hpp>
+#include <taskscope/parts/form.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace taskscope {
+
+/// std::ranges::input_range, without the time that its header takes to compile.
+template <class Range>
+concept input_range = requires(Range& range) {
+  { std::ranges::begin(range) } -> std::input_iterator;
+  std::ranges::end(range);
+};
+
+/// The options::max_pending of map() and for_each() when none is given.
+inline constexpr std::size_t default_max_pending = 4096;
+
+namespace parts {
+
+template <input_range Range>
+using iterator_of = decltype(std::ranges::begin(std::declval<Range&>()));
+
+/// What a subtask passes to the function. An element that outlives its iterator is passed in place;
+/// one that a single-pass iterator would overwrite is copied.
+template <input_range Range>
+using element_of =
+    std::conditional_t<std::forward_iterator<iterator_of<Range>> &&
+                           !std::is_rvalue_reference_v<std::iter_reference_t<iterator_of<Range>>>,
+                       std::iter_reference_t<iterator_of<Range>>,
+                       std::iter_value_t<iterator_of<Range>>>;
+
+/// A subtask's element: a reference, or a value of its own.
+template <class Element>
+struct held {
+  Element element;
+
+  template <class F>
+  decltype(auto) pass_to(F& fn) {
+    if constexpr (std::invocable<F&, Element>) {
+      return std::invoke(fn, std::forward<Element>(element));
+    } else {
+      return std::invoke(fn, element);
+    }
+  }
+};
+
+template <class Range, class F>
+using mapped =
+    std::decay_t<decltype(std::declval<held<element_of<Range>>&>().pass_to(std::declval<F&>()))>;
+
+template <joiner J, input_range Range, class F>
+auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn) {
+  using element = element_of<Range>;
+  if (settings.max_pending == 0) settings.max_pending = default_max_pending;
+  scope<J> each(std::move(joiner), std::move(settings), site);
+  const auto end = std::ranges::end(range);
+  for (auto next = std::ranges::begin(range); next != end && !each.is_cancelled(); ++next) {
+    each.fork([&fn, item = held<element>{static_cast<element>(*next)}]() mutable {
+      return static_cast<joiner_value_t<J>>(item.pass_to(fn));
+    });
+  }
+  return join_or_throw_cause(each);
+}
+
+}  // namespace parts
+
+/// A function that takes the elements of Range.
+template <class F, class Range>
+concept element_function =
+    std::invocable<F&, parts::element_of<Range>> || std::invocable<F&, parts::element_of<Range>&>;
+
+/// Calls `fn` on each element in parallel, in a scope with these options, and returns a vector of
+/// the results in order. The first failure cancels the rest, and its exception is thrown as it is.
+template <input_range Range, element_function<Range> F>
+auto map(options settings, Range&& range, F&& fn,
+         std::source_location where = std::source_location::current()) {
+  static_assert(!std::is_void_v<parts::mapped<Range, F>>,
+                "taskscope: map() expects a function that returns a value; use for_each()");
+  return parts::fork_each(all_successful<parts::mapped<Range, F>>{}, std::move(settings),
+                          {where, "ts::map"}, range, fn);
+}
+
+/// As map(), with default options.
+template <input_range Range, element_function<Range> F>
+auto map(Range&& range, F&& fn, std::source_location where = std::source_location::current()) {
+  return taskscope::map(options{}, range, fn, where);
+}
+
+/// Calls `fn` on each element in parallel, in a scope with these options, in bounded memory. The
+/// first failure ends the reading and cancels the rest, and its exception is thrown as it is.
+template <input_range Range, element_function<Range> F>
+void for_each(options settings, Range&& range, F&& fn,
+              std::source_location where = std::source_location::current()) {
+  parts::fork_each(await_all_successful{}, std::move(settings), {where, "ts::for_each"}, range, fn);
+}
+
+/// As for_each(), with default options.
+template <input_range Range, element_function<Range> F>
+void for_each(Range&& range, F&& fn, std::source_location where = std::source_location::current()) {
+  taskscope::for_each(options{}, range, fn, where);
+}
+
+}  // namespace taskscope

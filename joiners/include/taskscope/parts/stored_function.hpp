@@ -1,0 +1,22 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <utility>
+
+namespace taskscope::parts {
+
+/// `fn` in a form that std::function takes, even if it cannot be copied.
+template <std::move_constructible F>
+auto stored_function(F fn) {
+  if constexpr (std::copy_constructible<F>) {
+    return fn;
+  } else {
+    return [shared = std::make_shared<F>(std::move(fn))]<class Argument>(Argument&& argument) {
+      return std::invoke(*shared, std::forward<Argument>(argument));
+    };
+  }
+}
+
+}  // namespace taskscope::parts
