@@ -1,0 +1,29 @@
+find_package(doctest REQUIRED)
+
+add_library(taskscope_test_main OBJECT support/main.cpp)
+target_link_libraries(taskscope_test_main PUBLIC taskscope::taskscope doctest::doctest)
+target_include_directories(taskscope_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(taskscope_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# A doctest program. Its tests spend their time in the library, so they are built for a quick
+# compile: lightly optimised, and several files at a time.
+function(taskscope_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE taskscope_test_main)
+  target_compile_options(${name} PRIVATE -Og)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+endfunction()
+
+# Runs a program's tests with TBB set to each of the given numbers of threads.
+function(taskscope_test_on_threads name)
+  foreach(threads IN LISTS ARGN)
+    add_test(NAME ${name}.${threads} COMMAND ${name} --threads=${threads})
+    set_tests_properties(${name}.${threads} PROPERTIES TIMEOUT 300)
+  endforeach()
+endfunction()
+
+file(GLOB topics CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(topic IN LISTS topics)
+  cmake_path(GET topic PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
