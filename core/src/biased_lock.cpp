@@ -13,7 +13,7 @@ constexpr nanoseconds time_to_answer{1000};
 
 }  // namespace
 
-biased_lock::ticket biased_lock::lock_shared_as_owner() noexcept {
+[[gnu::noinline]] biased_lock::ticket biased_lock::lock_shared_as_owner() noexcept {
   inside_.store(0, std::memory_order_release);
   if (mode_.load(std::memory_order_relaxed) == mode::asked) unbias();
   plain_.lock();
@@ -27,7 +27,7 @@ biased_lock::ticket biased_lock::lock_shared_as_owner() noexcept {
   return &plain_.word();
 }
 
-biased_lock::ticket biased_lock::lock_as_visitor() noexcept {
+[[gnu::noinline]] biased_lock::ticket biased_lock::lock_as_visitor() noexcept {
   plain_.lock();
   alone_.store(0, std::memory_order_relaxed);
   mode seen = mode::biased;

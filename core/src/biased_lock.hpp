@@ -24,7 +24,7 @@ class biased_lock {
   using ticket = std::atomic<std::uint32_t>*;
 
   /// For the owning thread only.
-  [[nodiscard]] ticket lock_as_owner() noexcept {
+  [[nodiscard, gnu::always_inline]] ticket lock_as_owner() noexcept {
     inside_.store(1, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // Only the owner stores `biased`, under the plain lock, so it has seen all that visitors did.

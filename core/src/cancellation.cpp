@@ -43,10 +43,11 @@ origin find_origin(scope_node& start) noexcept {
 
 }  // namespace
 
-bool flag(scope_node& node, cause why) noexcept {
+[[gnu::noinline]] bool flag(scope_node& node, cause why) noexcept {
   cause before = node.why.load(std::memory_order_acquire);
   if (before != cause::none) return false;
   if (own_deadline_has_passed(node)) why = own(cancel_reason::deadline);
+  node.exposed.store(true, std::memory_order_release);
   if (!node.why.compare_exchange_strong(before, why)) return false;
   node.mark_for_cleaning();
   if (node.kind == lane_kind::scope) {
@@ -57,7 +58,17 @@ bool flag(scope_node& node, cause why) noexcept {
   return true;
 }
 
-void spread(scope_node& node, const subtask_record* withdrawn) noexcept {
+[[gnu::noinline]] void copy_from_parent(scope_node& node) noexcept {
+  const lane& from = *node.inherits_from;
+  node.limit_deadline(from.scope->deadline.load(std::memory_order_acquire));
+  if (const cause why = from.scope->why.load(std::memory_order_acquire); why != cause::none) {
+    flag(node, inherited(why));
+  } else if (from.withdrawn.load(std::memory_order_acquire)) {
+    flag(node, inherited(own(cancel_reason::requested)));
+  }
+}
+
+[[gnu::noinline]] void spread(scope_node& node, const subtask_record* withdrawn) noexcept {
   stop_triggers triggers;
   auto visit = [&](lane& next) {
     if (!next.is_guest()) {
@@ -81,7 +92,7 @@ void spread(scope_node& node, const subtask_record* withdrawn) noexcept {
   if (!is_inherited(node.why.load(std::memory_order_relaxed))) report_cancellation(node);
 }
 
-void carry_out(scope_node& node) noexcept {
+[[gnu::noinline]] void carry_out(scope_node& node) noexcept {
   if (node.why.load(std::memory_order_acquire) != cause::none) return;
   const origin first = find_origin(node);
   // If another thread set that flag, its walk may not have come this far yet.

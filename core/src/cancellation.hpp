@@ -26,19 +26,14 @@ bool flag(scope_node& node, cause why) noexcept;
 /// `withdrawn`, it also cancels that one subtask. The caller keeps the node from closing.
 void spread(scope_node& node, const subtask_record* withdrawn = nullptr) noexcept;
 
+void copy_from_parent(scope_node& node) noexcept;
+
 /// Copies the parent's cancellation and deadline. The caller holds the lock of the node's thread.
-inline void follow_parent(scope_node& node) noexcept {
+[[gnu::always_inline]] inline void follow_parent(scope_node& node) noexcept {
   const lane* const from = node.inherits_from;
-  if (from == nullptr) return;
-  const instant inherited_deadline = from->scope->deadline.load(std::memory_order_acquire);
-  if (inherited_deadline < node.deadline.load(std::memory_order_relaxed)) {
-    node.deadline.store(inherited_deadline, std::memory_order_release);
-  }
-  if (const cause why = from->scope->why.load(std::memory_order_acquire); why != cause::none)
-      [[unlikely]] {
-    flag(node, inherited(why));
-  } else if (from->withdrawn.load(std::memory_order_acquire)) [[unlikely]] {
-    flag(node, inherited(own(cancel_reason::requested)));
+  if (from != nullptr && (from->scope->exposed.load(std::memory_order_acquire) ||
+                          from->withdrawn.load(std::memory_order_acquire))) [[unlikely]] {
+    copy_from_parent(node);
   }
 }
 
@@ -46,7 +41,7 @@ inline void follow_parent(scope_node& node) noexcept {
 void carry_out(scope_node& node) noexcept;
 
 /// Whether the node is cancelled; if so, its flag is set. The caller keeps it from closing.
-inline bool settle(scope_node& node) noexcept {
+[[gnu::always_inline]] inline bool settle(scope_node& node) noexcept {
   if (!node.looks_cancelled()) [[likely]] {
     return false;
   }

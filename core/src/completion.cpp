@@ -6,8 +6,8 @@
 
 namespace taskscope::detail {
 
-void record_no_result(scope_node& scope, subtask_record& record, verdict state,
-                      const ending& end) noexcept {
+[[gnu::noinline]] void record_no_result(scope_node& scope, subtask_record& record, verdict state,
+                                        const ending& end) noexcept {
   if (end.state == verdict::succeeded) destroy_value(record);
   if (end.thrown != nullptr && (state == verdict::failed || !end.thrown->is_cancellation)) {
     scope.failures.add(scope, *end.thrown);
@@ -24,7 +24,7 @@ void record_no_result(scope_node& scope, subtask_record& record, verdict state,
   record.state.store(state, std::memory_order_release);
 }
 
-bool call_on_complete_apart(lane& here, subtask_record& record) noexcept {
+[[gnu::noinline]] bool call_on_complete_apart(lane& here, subtask_record& record) noexcept {
   thread_state& self = *here.thread;
   frame next =
       hook_frame(*here.scope, *here.task.inherited, &neutral_context(self, here.task.group));
@@ -34,7 +34,7 @@ bool call_on_complete_apart(lane& here, subtask_record& record) noexcept {
   return cancels;
 }
 
-void report_end(const scope_node& scope, const subtask_record& record) noexcept {
+[[gnu::noinline]] void report_end(const scope_node& scope, const subtask_record& record) noexcept {
   const verdict state = record.state.load(std::memory_order_relaxed);
   notify(scope, &observer::on_subtask_end, record.index, public_state(state),
          state == verdict::failed ? record.error : nullptr);
@@ -46,11 +46,12 @@ void count_towards_room(scope_node& scope) noexcept {
   if (scope.wants_room.load()) scope.signal.raise();
 }
 
-void conclude_otherwise(lane& here, subtask_record& record, const ending& end) noexcept {
-  conclude(here, record, end);
+[[gnu::noinline]] void conclude_otherwise(lane& here, subtask_record& record,
+                                          const ending& end) noexcept {
+  conclude<false>(here, record, end);
 }
 
-void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
+[[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
   destroy_callable(record);
   record_no_result(scope, record, verdict::cancelled, {.state = verdict::cancelled});
   finish(record, *scope.thread);

@@ -43,19 +43,21 @@ bool call_on_complete_apart(lane& here, subtask_record& record) noexcept;
 void report_end(const scope_node& scope, const subtask_record& record) noexcept;
 void count_towards_room(scope_node& scope) noexcept;
 
-/// Ends a subtask whose callable has been destroyed.
+/// Ends a subtask whose callable has been destroyed. `Plain` promises a success in a plain scope
+/// that has just been seen not to be cancelled.
+template <bool Plain>
 [[gnu::always_inline]] inline void conclude(lane& here, subtask_record& record,
                                             const ending& end) noexcept {
   scope_node& scope = *here.scope;
-  const bool one_at_a_time = !scope.hooks->concurrent;
+  const bool one_at_a_time = !Plain && !scope.hooks->concurrent;
   if (one_at_a_time) scope.hook_lock.lock();
 
   // This is the subtask's turn: from here on its state is what the joiner is told, or unavailable.
-  const bool too_late = settle(scope);
+  const bool too_late = !Plain && settle(scope);
   verdict state = end.state;
   if (too_late) {
     state = verdict::cancelled;
-  } else if (here.withdrawn.load(std::memory_order_acquire)) {
+  } else if (!Plain && here.withdrawn.load(std::memory_order_acquire)) {
     state = verdict::withdrawn;
   }
   if (state == verdict::succeeded) [[likely]] {
@@ -63,20 +65,22 @@ void count_towards_room(scope_node& scope) noexcept;
   } else {
     record_no_result(scope, record, state, end);
   }
-  const bool cancels = !too_late && (one_at_a_time || scope.any_task_may_fork
-                                         ? call_on_complete_apart(here, record)
-                                         : call_on_complete(scope, *here.thread, record));
+  const bool tells =
+      !Plain && !too_late && (state != verdict::succeeded || scope.hooks->hears_success);
+  const bool cancels = tells && (one_at_a_time || scope.any_task_may_fork
+                                     ? call_on_complete_apart(here, record)
+                                     : call_on_complete(scope, *here.thread, record));
   const bool flagged = cancels && !settle(scope) && flag(scope, own(cancel_reason::joiner));
   if (one_at_a_time) scope.hook_lock.unlock();
   if (flagged) [[unlikely]] {
     spread(scope);
   }
 
-  if (scope.observers != nullptr && end.started) [[unlikely]] {
+  if (!Plain && scope.observers != nullptr && end.started) [[unlikely]] {
     report_end(scope, record);
   }
   if (edge* dependents = finish(record, *scope.thread)) release_dependents(here, dependents);
-  if (scope.max_pending != 0 && &here != &scope) {
+  if (!Plain && scope.max_pending != 0 && &here != &scope) {
     count_towards_room(scope);
   } else {
     count_up(here.finished);

@@ -79,19 +79,27 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
   conclude_otherwise(here, record, {.state = verdict::failed, .thrown = &*thrown});
 }
 
-[[gnu::always_inline]] inline void run(lane& here, subtask_record& record) noexcept {
+// `thrown` is empty, and only there so that it is not made anew for each subtask.
+template <bool Plain>
+[[gnu::always_inline]] inline void run(thread_state& self, lane& here, subtask_record& record,
+                                       std::optional<failure>& thrown) noexcept {
   const scope_node& scope = *here.scope;
-  if (looks_cancelled(here) || record.ops->inputs != nullptr || scope.observers != nullptr ||
-      scope.threads != nullptr) [[unlikely]] {
+  if (looks_cancelled(here) || record.ops->inputs != nullptr ||
+      (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) [[unlikely]] {
     if (!admit(here, record)) return;
   }
-  std::optional<failure> thrown;
-  attempt([&] { record.ops->invoke(record); }, [&](const failure& caught) { thrown = caught; });
-  if (thrown || here.thread->top != here.floor) [[unlikely]] {
+  const bool returned =
+      attempt([&] { record.ops->invoke(record); }, [&](const failure& caught) { thrown = caught; });
+  if (!returned || self.top != here.floor) [[unlikely]] {
     end_badly(here, record, thrown);
+    thrown.reset();
   } else {
     destroy_callable(record);
-    conclude(here, record, {.state = verdict::succeeded});
+    if (Plain && looks_cancelled(here)) [[unlikely]] {
+      conclude_otherwise(here, record, {.state = verdict::succeeded});
+    } else {
+      conclude<Plain>(here, record, {.state = verdict::succeeded});
+    }
   }
   if (here.stop.is_used()) [[unlikely]] {
     retire_stop_token(here);
@@ -100,8 +108,8 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
 
 // Makes the next subtask the lane's current one. Returns null if there is none, or `go_on` is
 // false.
-[[gnu::always_inline]] inline subtask_record* claim(lane& here, bool go_on) noexcept {
-  thread_state& self = *here.thread;
+[[gnu::always_inline]] inline subtask_record* claim(thread_state& self, lane& here,
+                                                    bool go_on) noexcept {
   bool watched = false;
   {
     const owner_guard guard(self);
@@ -125,14 +133,26 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
   return nullptr;
 }
 
-[[gnu::noinline]] void run_queue(lane& here, std::size_t most) noexcept {
-  while (subtask_record* record = claim(here, most-- != 0)) run(here, *record);
+template <bool Plain>
+[[gnu::noinline]] void run_queue(thread_state& self, lane& here, std::size_t most) noexcept {
+  std::optional<failure> thrown;
+  // Only a scope with max_pending, which is not plain, stops early.
+  while (subtask_record* record = claim(self, here, Plain || most-- != 0)) {
+    run<Plain>(self, here, *record, thrown);
+  }
 }
 
 }  // namespace
 
 void drain(lane& here, std::size_t most) noexcept {
-  enter(*here.thread, here.task, here.isolation(), [&] { run_queue(here, most); });
+  thread_state& self = *here.thread;
+  enter(self, here.task, here.isolation(), [&self, &here, most] {
+    if (here.scope->plain) {
+      run_queue<true>(self, here, most);
+    } else {
+      run_queue<false>(self, here, most);
+    }
+  });
 }
 
 }  // namespace taskscope::detail

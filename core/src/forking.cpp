@@ -58,10 +58,11 @@ bool call_on_fork_here(scope_node& scope, std::size_t index) {
 
 // Gives the record its place in the scope. Returns false if the scope is cancelled, and then the
 // subtask has ended. Nothing after this may throw.
+template <bool Plain>
 [[gnu::always_inline]] inline bool enrol(scope_node& scope, subtask_record& record) {
-  if (scope.hooks->on_fork != nullptr) {
+  if (!Plain && scope.hooks->on_fork != nullptr) {
     record.index = next_index_with_hook(scope);
-  } else if (scope.any_task_may_fork) [[unlikely]] {
+  } else if (!Plain && scope.any_task_may_fork) [[unlikely]] {
     record.index = scope.forked.fetch_add(1, std::memory_order_relaxed);
   } else {
     record.index = scope.forked.load(std::memory_order_relaxed);
@@ -81,10 +82,10 @@ bool call_on_fork_here(scope_node& scope, std::size_t index) {
   if (record.ops->inputs != nullptr) adopt_sources(scope, record.ops->inputs(record));
   if (scope.threads != nullptr) [[unlikely]] {
     own_threads::ticket thread = scope.threads->start_for(scope, record);
-    if (!enrol(scope, record)) return;
+    if (!enrol<false>(scope, record)) return;
     post(scope, record, queue_end::back);
     scope.threads->launch(scope, std::move(thread));
-  } else if (enrol(scope, record)) {
+  } else if (enrol<false>(scope, record)) {
     if (near != nullptr) {
       push(*near, record);
     } else {
@@ -138,11 +139,7 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
   return true;
 }
 
-}  // namespace
-
-subtask_link scope_base::fork(subtask_record& record) {
-  scope_node& scope = *node_;
-  const subtask_link link{&record, scope.thread};  // now, as another forker may outlast the scope
+[[gnu::noinline]] void fork_in_full(scope_node& scope, subtask_record& record) {
   try {
     if (is_plainly_owned(scope) || admit_unusual_fork(scope, record)) [[likely]] {
       if (scope.forked.load(std::memory_order_relaxed) >= scope.room_until) [[unlikely]] {
@@ -155,7 +152,19 @@ subtask_link scope_base::fork(subtask_record& record) {
     deallocate_record(&record, *record.ops);
     throw;
   }
-  return link;
+}
+
+}  // namespace
+
+thread_state* scope_base::fork(subtask_record& record) {
+  scope_node& scope = *node_;
+  thread_state* const home = scope.thread;  // now, as another forker may outlast the scope
+  if (!scope.plain || record.ops->inputs != nullptr || !is_plainly_owned(scope)) [[unlikely]] {
+    fork_in_full(scope, record);
+  } else if (enrol<true>(scope, record)) [[likely]] {
+    push(scope, record);
+  }
+  return home;
 }
 
 // Both give the thread a state, which fork() then counts on.

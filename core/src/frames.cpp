@@ -6,9 +6,10 @@
 
 namespace taskscope::detail {
 
-void enter_by_dispatch(thread_state& self, frame& next, bridge::tag isolation,
-                       function_ref body) noexcept {
-  bridge::dispatch(*next.group, isolation, self.dispatcher, [&] { push_frame(self, next, body); });
+[[gnu::noinline]] void enter_by_dispatch(thread_state& self, frame& next, bridge::tag isolation,
+                                         function_ref body) noexcept {
+  bridge::dispatch(*next.group, isolation,
+                   [&] { push_frame(self, next, bridge::find_dispatcher(), body); });
 }
 
 bool is_behind_execute(const thread_state& self, place where) noexcept {

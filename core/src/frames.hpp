@@ -13,32 +13,37 @@ namespace taskscope::detail {
 /// Calls `body` in `next`, on top of a TBB task whose context is `next.group` already.
 template <std::invocable Body>
 [[gnu::always_inline]] inline void push_frame(thread_state& self, frame& next,
-                                              Body& body) noexcept {
-  next.loop = self.dispatcher != nullptr ? self.dispatcher->loop : nullptr;
+                                              bridge::dispatcher* dispatcher, Body& body) noexcept {
+  next.loop = dispatcher != nullptr ? dispatcher->loop : nullptr;
   const frame* const outer = std::exchange(self.running, &next);
+  bridge::dispatcher* const outer_dispatcher = std::exchange(self.dispatcher, dispatcher);
   body();
   self.running = outer;
+  self.dispatcher = outer_dispatcher;
 }
 
 /// enter(), by way of a real TBB task. That also binds a new context to the current one.
 void enter_by_dispatch(thread_state& self, frame& next, bridge::tag isolation,
                        function_ref body) noexcept;
 
-/// Calls `body` in `next`, under its TBB context and, unless it is 0, under `isolation`.
+/// Calls `body` in `next`, under its TBB context and, unless it is 0, under `isolation`. Where it
+/// can, it does to the thread's dispatcher what starting a TBB task would, at a tenth of the cost.
 template <std::invocable Body>
 [[gnu::always_inline]] inline void enter(thread_state& self, frame& next, bridge::tag isolation,
                                          Body body) noexcept {
-  if (!self.has_dispatcher()) {
-    enter_by_dispatch(self, next, isolation, body);
+  bridge::dispatcher* const dispatcher = self.current_dispatcher();
+  if (dispatcher == nullptr) [[unlikely]] {
+    enter_by_dispatch(self, next, isolation, Body(body));  // a copy, so `body` stays in registers
     return;
   }
-  bridge::dispatcher& running = *self.dispatcher;
-  bridge::context* const outer_group = std::exchange(running.group, next.group);
-  const bridge::tag outer_isolation = running.isolation;
-  if (isolation != 0) running.isolation = isolation;
-  push_frame(self, next, body);
-  running.group = outer_group;
-  running.isolation = outer_isolation;
+  bridge::context* const outer_group = std::exchange(dispatcher->group, next.group);
+  const bridge::dispatcher::level outer_depth = std::exchange(dispatcher->depth, {});
+  const bridge::tag outer_isolation = dispatcher->isolation;
+  if (isolation != 0) dispatcher->isolation = isolation;
+  push_frame(self, next, dispatcher, body);
+  dispatcher->group = outer_group;
+  dispatcher->depth = outer_depth;
+  dispatcher->isolation = outer_isolation;
 }
 
 /// Whether code at `where`, under another context than the top frame's, is still that frame's own:

@@ -42,7 +42,7 @@ readiness readiness_of(const dependencies& inputs) noexcept {
 
 bool park(subtask_record& record, dependencies& inputs) noexcept {
   // Any thread may come to run it.
-  guarded(record, *inputs.home, [](std::uint32_t& life) { life |= subtask_record::shared; });
+  guarded(record, *inputs.home, [](std::uint32_t life) { return life | subtask_record::shared; });
   inputs.subtask = &record;
   // One more than there are edges, so that nobody queues it while they are being linked.
   inputs.awaited.store(inputs.edges.size() + 1, std::memory_order_relaxed);
@@ -50,11 +50,12 @@ bool park(subtask_record& record, dependencies& inputs) noexcept {
   for (edge& arrow : inputs.edges) {
     bool linked = false;
     if (!is_finished(*arrow.source)) {
-      guarded(*arrow.source, *inputs.home, [&](const std::uint32_t& life) {
-        if ((life & subtask_record::finished) != 0) return;
+      guarded(*arrow.source, *inputs.home, [&](std::uint32_t life) {
+        if ((life & subtask_record::finished) != 0) return life;
         arrow.target = &inputs;
         arrow.next = std::exchange(arrow.source->dependents, &arrow);
         linked = true;
+        return life;
       });
     }
     if (!linked) ++unneeded;
@@ -63,7 +64,7 @@ bool park(subtask_record& record, dependencies& inputs) noexcept {
   return inputs.awaited.fetch_sub(unneeded, std::memory_order_acq_rel) != unneeded;
 }
 
-void release_dependents(lane& here, edge* dependents) noexcept {
+[[gnu::noinline]] void release_dependents(lane& here, edge* dependents) noexcept {
   while (dependents != nullptr) {
     dependencies& target = *dependents->target;
     dependents = dependents->next;  // now, as the edge may be gone once the count has dropped

@@ -57,20 +57,26 @@ scope_node* unjoined_own_scope(subtask_link link) noexcept {
   }
 }
 
-}  // namespace
-
-void require_value(subtask_link link) {
-  if (link.record == nullptr) [[unlikely]] {
+[[gnu::noinline]] void require_value_in_full(subtask_link link) {
+  if (link.record == nullptr) {
     throw state_error(
         "get() was called on an empty or moved-from handle. Use the one it was moved to.");
   }
-  if (const scope_node* scope = unjoined_own_scope(link)) [[unlikely]] {
-    throw_too_early(*scope, "get()");
-  }
+  if (const scope_node* scope = unjoined_own_scope(link)) throw_too_early(*scope, "get()");
   const verdict state = link.record->state.load(std::memory_order_acquire);
-  if (state != verdict::succeeded) [[unlikely]] {
-    throw_no_result(link, state);
+  if (state != verdict::succeeded) throw_no_result(link, state);
+}
+
+}  // namespace
+
+void require_value(subtask_link link) {
+  // Nearly always the scope is the thread's newest, and has just been joined.
+  if (link.record != nullptr && link.home == current_thread &&
+      link.home->top->id == link.record->scope_id && !link.home->top->scope->is_live() &&
+      link.record->state.load(std::memory_order_acquire) == verdict::succeeded) [[likely]] {
+    return;
   }
+  require_value_in_full(link);
 }
 
 std::exception_ptr error_of(subtask_link link) {

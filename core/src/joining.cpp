@@ -48,7 +48,7 @@ namespace {
     wait_for_subtasks(node);
     try_to_end(node, cancelled);
   }
-  if (node.has_own_station()) node.own_station.runner.take_back();
+  if (node.has_own_station()) node.own_station.recall();
   if (cancelled) [[unlikely]] {
     announce_cancellation(node);
   }

@@ -7,7 +7,7 @@
 
 namespace taskscope::detail {
 
-inline scope_node& take_node(thread_state& self) {
+[[gnu::always_inline]] inline scope_node& take_node(thread_state& self) {
   scope_node* node = self.free_nodes;
   if (node == nullptr) [[unlikely]] {
     return *new scope_node;
@@ -19,7 +19,7 @@ inline scope_node& take_node(thread_state& self) {
 }
 
 /// Takes back a closed node, on any thread.
-inline void recycle(scope_node& node) noexcept {
+[[gnu::always_inline]] inline void recycle(scope_node& node) noexcept {
   constexpr unsigned most_kept = 128;
   if (node.needs_cleaning.load(std::memory_order_relaxed) || bridge::has_children(node.context) ||
       bridge::is_cancelled(node.context)) [[unlikely]] {

@@ -17,11 +17,12 @@
 namespace taskscope::detail {
 namespace {
 
-void descend_from(scope_node& node, const frame& opener) noexcept {
+[[gnu::always_inline]] inline void descend_from(scope_node& node, const frame& opener) noexcept {
   node.parent = opener.enclosing;
   node.inherits_from = opener.canceller;
   node.task.inherited = opener.inherited;
   node.task.host = opener.host;
+  node.exposed.store(opener.host != nullptr, std::memory_order_relaxed);
 }
 
 // For every node but a scope that shares the station of the subtask which opens it.
@@ -35,6 +36,7 @@ void descend_from(scope_node& node, const frame& opener) noexcept {
     node.mark_for_cleaning();
     node.kind = kind;
     node.floor = &node;
+    node.exposed.store(true, std::memory_order_relaxed);
     // The context is cancelled before the walk gets here, and an algorithm may be cut short by
     // then.
     if (opener.canceller != nullptr && opener.group != nullptr) node.watched_group = opener.group;
@@ -94,6 +96,8 @@ void arm(scope_node& node, const options& settings) {
     }
     if (settings != nullptr && kind == lane_kind::scope) take_options(node, *settings);
     if (kind != lane_kind::sleeper) attach_observers(node);
+    node.plain = node.plain && node.observers == nullptr && node.threads == nullptr &&
+                 node.max_pending == 0 && !node.any_task_may_fork;
   } catch (...) {
     node.phase.store(scope_phase::closed, std::memory_order_relaxed);
     recycle(node);
@@ -129,6 +133,7 @@ void arm(scope_node& node, const options& settings) {
   node.opened_at = where;
   node.joiner = joiner;
   node.hooks = hooks;
+  node.plain = hooks != nullptr && hooks->plain;
   node.site = site;
   node.opened = opened;
   node.deadline.store(never, std::memory_order_relaxed);

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <climits>
 #include <csignal>
 #include <ctime>
 #include <new>
@@ -134,6 +135,16 @@ void start_background_thread(const char* name, std::function<void()> body) {
     name_this_thread(name);
     body();
   }).detach();
+}
+
+void* thread_value(unsigned key) noexcept { return pthread_getspecific(key); }
+
+std::optional<unsigned> key_of_thread_value(const void* value) noexcept {
+  // POSIX leaves a key that was never made undefined; Linux's C libraries answer null.
+  for (unsigned key = 0; key != PTHREAD_KEYS_MAX; ++key) {
+    if (thread_value(key) == value) return key;
+  }
+  return std::nullopt;
 }
 
 thread_exit_hook::thread_exit_hook(void (*at_exit)(void*)) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "clock.hpp"
@@ -49,6 +50,12 @@ void wake_punctually() noexcept;
 
 /// Starts a detached thread that takes no asynchronous signal. Throws std::system_error.
 void start_background_thread(const char* name, std::function<void()> body);
+
+/// This thread's value for a pthread key, or null.
+void* thread_value(unsigned key) noexcept;
+
+/// The pthread key for which this thread has this value.
+std::optional<unsigned> key_of_thread_value(const void* value) noexcept;
 
 /// Calls a function when a thread that has set a value exits, after its thread_local destructors.
 /// The main thread's is never called, so what it holds serves static destructors too.

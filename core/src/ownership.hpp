@@ -8,7 +8,7 @@
 namespace taskscope::detail {
 
 /// The common case: the scope is open, and the caller is exactly where it was opened.
-inline bool is_plainly_owned(const scope_node& scope) noexcept {
+[[gnu::always_inline]] inline bool is_plainly_owned(const scope_node& scope) noexcept {
   const thread_state* const self = current_thread;
   return self == scope.thread && scope.phase.load(std::memory_order_relaxed) == scope_phase::open &&
          self->here() == scope.opened_at;

@@ -8,7 +8,7 @@
 
 namespace taskscope::detail {
 
-void record_heap::send_back(block* freed) noexcept {
+[[gnu::noinline]] void record_heap::send_back(block* freed) noexcept {
   freed->next = returned_.load(std::memory_order_relaxed);
   // Release: collect() (acquire) may hand the block out again.
   while (!returned_.compare_exchange_weak(freed->next, freed, std::memory_order_release,
@@ -33,7 +33,7 @@ void record_heap::trim() noexcept {
   if (spare_ != nullptr) unmap(std::exchange(spare_, nullptr));
 }
 
-record_heap::page& record_heap::refill(std::size_t size_class) {
+[[gnu::noinline]] record_heap::page& record_heap::refill(std::size_t size_class) {
   collect();
   page*& source = current_[size_class];
   if (source != nullptr && (source->free != nullptr || carve(*source))) return *source;
@@ -74,7 +74,7 @@ bool record_heap::carve(page& source) noexcept {
 
 // Called when a page other than the current one has gained its first free block, or lost its last
 // used one.
-void record_heap::refile(page& source) noexcept {
+[[gnu::noinline]] void record_heap::refile(page& source) noexcept {
   if (source.used == 0) {
     unlist(source);
     if (page* older = std::exchange(spare_, &source)) unmap(older);

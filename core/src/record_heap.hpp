@@ -20,7 +20,7 @@ namespace taskscope::detail {
 class record_heap {
  public:
   /// `size` is at most largest_pooled.
-  void* allocate(std::size_t size) {
+  [[gnu::always_inline]] void* allocate(std::size_t size) {
     page* source = current_[class_of(size)];
     if (source == nullptr || source->free == nullptr) [[unlikely]] {
       source = &refill(class_of(size));
@@ -33,7 +33,7 @@ class record_heap {
   }
 
   /// For any thread. `mine` is that thread's heap, or null if it has none.
-  static void free(void* memory, record_heap* mine) noexcept {
+  [[gnu::always_inline]] static void free(void* memory, record_heap* mine) noexcept {
     auto* freed = static_cast<block*>(memory);
     page& source = page_of(freed);
     poison(freed + 1, source.block_size - sizeof(block));
@@ -82,7 +82,7 @@ class record_heap {
     return *reinterpret_cast<page*>(reinterpret_cast<char*>(member) - offset);
   }
 
-  void free_own(page& source, block* freed) noexcept {
+  [[gnu::always_inline]] void free_own(page& source, block* freed) noexcept {
     freed->next = source.free;
     poison(freed, sizeof(block));
     source.free = freed;

@@ -17,29 +17,34 @@
 
 namespace taskscope::detail {
 
-/// Calls `change(life)`, which may modify the word, under the record's guard.
-template <std::invocable<std::uint32_t&> Change>
-[[gnu::always_inline]] inline std::uint32_t guarded(subtask_record& record, thread_state& home,
-                                                    Change change) noexcept {
-  // Release, in both stores: the one who then finds itself alone (acquire) sees all earlier use.
-  std::uint32_t life = record.life.load(std::memory_order_relaxed);
-  if ((life & subtask_record::shared) == 0) [[likely]] {
-    const thread_guard guard(home);
-    life = record.life.load(std::memory_order_relaxed);
-    if ((life & subtask_record::shared) == 0) [[likely]] {
-      change(life);
-      record.life.store(life, std::memory_order_release);
-      return life;
-    }
-  }
+/// Takes the guard of a shared record, and returns its word without the lock bit.
+[[gnu::noinline]] inline std::uint32_t lock_shared(subtask_record& record) noexcept {
+  std::uint32_t life = 0;
   spin_until([&] {
     life = record.life.load(std::memory_order_relaxed) & ~subtask_record::locked;
     return record.life.compare_exchange_strong(life, life | subtask_record::locked,
                                                std::memory_order_acquire);
   });
-  change(life);
-  record.life.store(life, std::memory_order_release);
   return life;
+}
+
+/// Replaces the record's word with `change(word)`, under its guard, and returns the new one.
+template <std::invocable<std::uint32_t> Change>
+[[gnu::always_inline]] inline std::uint32_t guarded(subtask_record& record, thread_state& home,
+                                                    Change change) noexcept {
+  // Release, in both stores: the one who then finds itself alone (acquire) sees all earlier use.
+  if ((record.life.load(std::memory_order_relaxed) & subtask_record::shared) == 0) [[likely]] {
+    const thread_guard guard(home);
+    const std::uint32_t before = record.life.load(std::memory_order_relaxed);
+    if ((before & subtask_record::shared) == 0) [[likely]] {
+      const std::uint32_t after = change(before);
+      record.life.store(after, std::memory_order_release);
+      return after;
+    }
+  }
+  const std::uint32_t after = change(lock_shared(record));
+  record.life.store(after, std::memory_order_release);
+  return after;
 }
 
 /// The caller holds the lock of the record's thread, or the record is not published yet.
@@ -60,7 +65,8 @@ inline bool is_finished(const subtask_record& record) noexcept {
   return (record.life.load(std::memory_order_acquire) & subtask_record::finished) != 0;
 }
 
-inline void free_record_memory(void* memory, const subtask_ops& ops) noexcept {
+[[gnu::always_inline]] inline void free_record_memory(void* memory,
+                                                      const subtask_ops& ops) noexcept {
   if (ops.heap_alignment != 0) [[unlikely]] {
     ::operator delete(memory, std::align_val_t{ops.heap_alignment});
   } else {
@@ -76,25 +82,31 @@ inline void destroy_value(subtask_record& record) noexcept {
   if (record.ops->destroy_value != nullptr) record.ops->destroy_value(record);
 }
 
-/// Frees a finished record, with its result or error.
-inline void destroy(subtask_record& record) noexcept {
-  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded) [[unlikely]] {
+[[gnu::noinline]] inline void destroy_result(subtask_record& record) noexcept {
+  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded) {
     std::destroy_at(&record.error);
   } else if (record.ops->keeps_value) {
     destroy_value(record);
+  }
+}
+
+/// Frees a finished record, with its result or error.
+[[gnu::always_inline]] inline void destroy(subtask_record& record) noexcept {
+  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded ||
+      record.ops->destroy_value != nullptr) {
+    destroy_result(record);
   }
   free_record_memory(&record, *record.ops);
 }
 
 inline void retain(subtask_record& record, thread_state& home) noexcept {
-  guarded(record, home, [](std::uint32_t& life) { life += subtask_record::reference; });
+  guarded(record, home, [](std::uint32_t life) { return life + subtask_record::reference; });
 }
 
 /// Gives up the reference of a handle or an edge.
-inline void release(subtask_record& record, thread_state& home) noexcept {
-  if (is_last_holder(record) || guarded(record, home, [](std::uint32_t& life) {
-                                  life -= subtask_record::reference;
-                                }) < subtask_record::reference) {
+[[gnu::always_inline]] inline void release(subtask_record& record, thread_state& home) noexcept {
+  const auto let_go = [](std::uint32_t life) { return life - subtask_record::reference; };
+  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
     destroy(record);
   }
 }
@@ -102,11 +114,11 @@ inline void release(subtask_record& record, thread_state& home) noexcept {
 /// Gives up the engine's reference, and returns the edges that were waiting for the record.
 [[gnu::always_inline]] inline edge* finish(subtask_record& record, thread_state& home) noexcept {
   edge* dependents = nullptr;
-  if (is_last_holder(record) || guarded(record, home, [&](std::uint32_t& life) {
-                                  dependents = record.dependents;
-                                  life =
-                                      (life | subtask_record::finished) - subtask_record::reference;
-                                }) < subtask_record::reference) {
+  const auto let_go = [&](std::uint32_t life) {
+    dependents = record.dependents;
+    return (life | subtask_record::finished) - subtask_record::reference;
+  };
+  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
     destroy(record);
   }
   return dependents;

@@ -1,6 +1,8 @@
 #include "runner.hpp"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <thread>
 
 #include "stealing.hpp"
@@ -11,33 +13,37 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr unsigned poor_visits_tolerated = 2;
+// A thief has to choose without knowing how long a subtask is. If the owner is slow, any will do.
+// If it is fast, its subtasks may be tiny, and it is quicker alone; or it may be deep in a
+// recursion whose oldest subtask is huge. So a thief tries now and then, less often each time.
+constexpr nanoseconds slow_step = 80ns;
+constexpr nanoseconds trust_time = 200us;
+constexpr nanoseconds least_patience = 2us;
+constexpr nanoseconds most_patience = 128us;
 
-// Where visits have not been paying, the owner is quicker alone. So wait until it slows down, but
-// not for ever: a fast owner may be deep in a recursion whose oldest subtask is huge.
-void await_turn(thread_state& victim) noexcept {
-  constexpr nanoseconds longest_wait = 50us;
-  constexpr nanoseconds longest_look = 8us;
-  constexpr nanoseconds slow_step = 100ns;
-  if (victim.poor_visits.load(std::memory_order_relaxed) < poor_visits_tolerated) return;
-  const instant start = now();
-  instant time = start;
+// Watches the thread until it is slow, which gives true, or until patience has run out.
+bool await_slowness(const thread_state& victim) noexcept {
+  constexpr nanoseconds longest_look = 8us;  // each look costs the owner a cache miss
+  instant time = now();
+  const instant end = time + victim.patience.load(std::memory_order_relaxed);
   std::uint32_t steps = victim.steps.load(std::memory_order_relaxed);
-  for (nanoseconds look = 500ns; time - start < longest_wait;
-       look = std::min(2 * look, longest_look)) {
+  for (nanoseconds look = 400ns;; look = std::min(2 * look, longest_look)) {
     for (const instant until = time + look; time < until; time = now()) cpu_relax();
     const std::uint32_t before = std::exchange(steps, victim.steps.load(std::memory_order_relaxed));
-    if ((steps - before) * slow_step < look) {
-      victim.poor_visits.store(0, std::memory_order_relaxed);
-      return;
-    }
+    if ((steps - before) * slow_step < look) return true;
+    if (time >= end) return false;
   }
 }
 
-void note_visit(thread_state& victim, bool paid) noexcept {
-  const unsigned before = victim.poor_visits.load(std::memory_order_relaxed);
-  const unsigned after = paid ? 0 : std::min(before + 1, poor_visits_tolerated);
-  if (after != before) victim.poor_visits.store(after, std::memory_order_relaxed);
+void note_visit(thread_state& victim, instant trusted_until, grain found) noexcept {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  if (found == grain::coarse) trusted_until = now() + trust_time;
+  if (found == grain::tiny) trusted_until = {};
+  victim.trusted_until.store(trusted_until, relaxed);
+  victim.patience.store(found == grain::coarse ? 0ns
+                                               : std::clamp(2 * victim.patience.load(relaxed),
+                                                            least_patience, most_patience),
+                        relaxed);
 }
 
 // Whether the station's work descends from a scope of this thread. A subtask must not start on top
@@ -52,18 +58,14 @@ bool is_beneath(const thread_state& self, const station& source) noexcept {
 
 struct visit_result {
   loot work;
-  station* resend = nullptr;  // its runner has been prepared, which keeps it alive
-  bool declined = false;
+  std::array<station*, 2> resend{};  // their runners have been prepared, which keeps them alive
+  std::optional<bridge::errand> declined;
 };
 
-visit_result visit(const thread_state& self, thread_state& victim, std::uint64_t id) noexcept {
-  visit_result result;
-  const thread_guard guard(victim);
-  lane* const base = victim.find(id);
-  if (base == nullptr) return result;
-  station& source = base->outlet();
+// The caller holds the lock of the station's thread.
+void visit_station(const thread_state& self, station& source, visit_result& result) noexcept {
   const bool may_take = !is_beneath(self, source);
-  const bool more = walk_thread(*base, [&](lane& next) {
+  const bool more = walk_thread(source.base, [&](lane& next) {
     if (!can_steal(next) || &next.outlet() != &source) return false;
     if (!may_take || result.work) return true;
     result.work = take(next);
@@ -72,45 +74,75 @@ visit_result visit(const thread_state& self, thread_state& victim, std::uint64_t
   if (!more) {
     source.runner_out = false;
     source.attention = true;
-  } else if (may_take) {
-    source.runner.prepare(&victim, id);
-    result.resend = &source;
+  } else if (may_take || result.declined) {
+    source.runner.prepare(source.errand());
+    result.resend[result.resend[0] != nullptr ? 1 : 0] = &source;
   } else {
-    result.declined = true;
+    result.declined = source.errand();
+  }
+}
+
+visit_result visit(const thread_state& self, thread_state& victim, std::uint64_t station_id,
+                   bool watching) noexcept {
+  visit_result result;
+  const thread_guard guard(victim);
+  if (lane* base = victim.find(station_id)) visit_station(self, base->outlet(), result);
+  if (watching) {
+    victim.watcher.store(nullptr, std::memory_order_relaxed);
+    if (station* other = std::exchange(victim.watched_station, nullptr)) {
+      visit_station(self, *other, result);
+    }
   }
   return result;
 }
 
-// Returns false if this thread may not run what the station has.
-bool try_errand(thread_state& victim, std::uint64_t id) noexcept {
-  thread_state* const self = try_this_thread();
-  if (self == nullptr) return false;
-  if (self != &victim) await_turn(victim);
-  const visit_result found = visit(*self, victim, id);
-  if (found.declined) return false;
-  if (found.resend != nullptr) found.resend->runner.spawn(nullptr);
-  bool paid = false;
-  if (found.work) {
-    guest here = guest_for(*self, found.work);
-    paid = serve(here, found.work.batch, stay::while_it_pays);
-  }
-  note_visit(victim, paid);
-  return true;
-}
+void retry_errand(const bridge::errand& job) noexcept;
 
 // A declined errand goes to the arena's shared queue: in this thread's deque it would be popped
 // again at once, ahead of the tasks that the thread is waiting for.
-void retry_errand(void* thread, std::uint64_t station_id) noexcept {
-  if (try_errand(*static_cast<thread_state*>(thread), station_id)) return;
-  bridge::enqueue(retry_errand, thread, station_id);
-  std::this_thread::sleep_for(50us);  // an outermost wait takes from that queue too
+void pass_on(const bridge::errand& job) noexcept {
+  bridge::enqueue({retry_errand, job.thread, job.station_id, nullptr});
+}
+
+// Returns false if this thread had to leave the work to another.
+bool try_errand(const bridge::errand& job) noexcept {
+  auto& victim = *static_cast<thread_state*>(job.thread);
+  thread_state* const self = try_this_thread();
+  if (self == nullptr) {
+    pass_on(job);
+    return false;
+  }
+  instant trusted_until = victim.trusted_until.load(std::memory_order_relaxed);
+  bool watching = false;
+  bool slow = false;
+  if (self != &victim && now() >= trusted_until) {
+    const bridge::dispatcher* nobody = nullptr;
+    watching = job.sender != nullptr && victim.watcher.compare_exchange_strong(nobody, job.sender);
+    slow = await_slowness(victim);
+  }
+
+  const visit_result found = visit(*self, victim, job.station_id, watching);
+  for (station* source : found.resend) {
+    if (source != nullptr) source->runner.spawn(nullptr);
+  }
+  if (found.declined) pass_on(*found.declined);
+  grain size = grain::middling;
+  if (found.work) {
+    if (slow) trusted_until = now() + trust_time;
+    guest here = guest_for(*self, found.work);
+    size = serve(here, found.work.batch, stay::while_it_pays, trusted_until);
+  }
+  note_visit(victim, trusted_until, size);
+  return !found.declined;
+}
+
+void retry_errand(const bridge::errand& job) noexcept {
+  // An outermost wait takes from the shared queue too, so leave the errand there for a moment.
+  if (!try_errand(job)) std::this_thread::sleep_for(50us);
 }
 
 }  // namespace
 
-void run_errand(void* thread, std::uint64_t station_id) noexcept {
-  if (try_errand(*static_cast<thread_state*>(thread), station_id)) return;
-  bridge::enqueue(retry_errand, thread, station_id);
-}
+void run_errand(const bridge::errand& job) noexcept { try_errand(job); }
 
 }  // namespace taskscope::detail

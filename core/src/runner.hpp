@@ -6,11 +6,10 @@
 // lane. It takes the oldest subtask there. If more are left it sends the runner out again;
 // otherwise it asks the station for attention, and the next fork sends one.
 
-#include <cstdint>
+#include "tbb_bridge.hpp"
 
 namespace taskscope::detail {
 
-/// `thread` is a thread_state.
-void run_errand(void* thread, std::uint64_t station_id) noexcept;
+void run_errand(const bridge::errand& job) noexcept;
 
 }  // namespace taskscope::detail

@@ -5,12 +5,20 @@
 
 namespace taskscope::detail {
 
-scope_node::scope_node() {
+[[gnu::noinline]] scope_node::scope_node() {
   scope = this;
   task = {.group = &context, .canceller = this, .enclosing = this, .local = true};
 }
 
-scope_node::~scope_node() = default;
+[[gnu::noinline]] scope_node::~scope_node() = default;
+
+[[gnu::noinline]] bool scope_node::is_due() const noexcept {
+  if (why.load(std::memory_order_acquire) != cause::none) return true;
+  if (bridge::is_cancelled(*watched_group)) return true;
+  if (task.host != nullptr && bridge::is_cancelled(*task.host)) return true;
+  const instant due = deadline.load(std::memory_order_acquire);
+  return due != never && has_passed(due);
+}
 
 void scope_node::release() noexcept {
   wake_signal::delivery wake;
@@ -21,7 +29,7 @@ void scope_node::release() noexcept {
   wake.deliver();
 }
 
-void scope_node::clean() noexcept {
+[[gnu::noinline]] void scope_node::clean() noexcept {
   constexpr auto relaxed = std::memory_order_relaxed;
   kind = lane_kind::scope;
   floor = nullptr;

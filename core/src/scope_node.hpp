@@ -55,12 +55,23 @@ struct scope_node : lane {
   ~scope_node();
 
   /// Whether it has been cancelled, or is due to be: the timer may be late. It changes nothing.
-  [[nodiscard]] bool looks_cancelled() const noexcept {
-    if (why.load(std::memory_order_acquire) != cause::none) return true;
-    if (bridge::is_cancelled(*watched_group)) return true;
-    if (task.host != nullptr && bridge::is_cancelled(*task.host)) return true;
-    const instant due = deadline.load(std::memory_order_acquire);
-    return due != never && has_passed(due);
+  [[nodiscard, gnu::always_inline]] bool looks_cancelled() const noexcept {
+    return is_in_doubt() && is_due();
+  }
+
+  /// False for most scopes, most of the time; and then it does not look cancelled.
+  [[nodiscard, gnu::always_inline]] bool is_in_doubt() const noexcept {
+    return exposed.load(std::memory_order_acquire) || bridge::is_cancelled(context);
+  }
+
+  [[nodiscard]] bool is_due() const noexcept;
+
+  /// Brings the deadline forward. The caller holds the thread's lock.
+  void limit_deadline(instant time) noexcept {
+    if (time >= deadline.load(std::memory_order_relaxed)) return;
+    // Release: whoever sees the new deadline pass can find its origin.
+    deadline.store(time, std::memory_order_release);
+    exposed.store(true, std::memory_order_release);
   }
 
   /// Whether a cancellation can still reach it.
@@ -106,9 +117,14 @@ struct scope_node : lane {
   lane* inherits_from = nullptr;  // the lane whose cancellation reaches it; null if shielded
   void* joiner = nullptr;
   const joiner_ops* hooks = nullptr;
+  // Nothing but the queue is involved in a fork or a success: the joiner is plain, and there is no
+  // limit, thread factory, other forker or observer. The hot paths are compiled once for each case.
+  bool plain = false;
   call_site site{{}};
   instant opened;
   std::atomic<instant> deadline{never};  // its own or inherited; written under the thread's lock
+  // Set if it has a cause, a deadline or a TBB group to follow; for a cause, just before that.
+  std::atomic<bool> exposed{false};
   std::atomic<std::size_t> forked{0};
   std::atomic<scope_phase> phase{scope_phase::closed};  // written by the owner
 
@@ -151,7 +167,7 @@ struct scope_node : lane {
 };
 
 /// Whether the subtask that `where` is running has been cancelled, or is due to be.
-inline bool looks_cancelled(const lane& where) noexcept {
+[[gnu::always_inline]] inline bool looks_cancelled(const lane& where) noexcept {
   return where.withdrawn.load(std::memory_order_acquire) || where.scope->looks_cancelled();
 }
 

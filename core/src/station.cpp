@@ -7,37 +7,65 @@
 
 namespace taskscope::detail {
 
-station::station(lane& lowest, bridge::context& group) noexcept
-    : base(lowest), runner(group, run_errand) {}
+station::station(lane& lowest, bridge::context& group) noexcept : base(lowest), runner(group) {}
 
-void station::offer() noexcept {
-  // Nobody else can enter an arena with one slot.
-  const bool spawns = arena != nullptr || tbb::this_task_arena::max_concurrency() > 1;
-  if (announce(spawns) && spawns) runner.spawn(arena);
+bridge::errand station::errand() const noexcept {
+  return {run_errand, base.thread, base.id, sender_};
+}
+
+[[gnu::noinline]] void station::offer() noexcept {
+  thread_state& self = *base.thread;
+  const bridge::dispatcher* const sender = arena == nullptr ? self.current_dispatcher() : nullptr;
+  bool spawns = false;
+  {
+    const owner_guard guard(self);
+    attention = false;
+    sender_ = sender;
+    if (!std::exchange(runner_out, true)) {
+      if (sender != nullptr && self.watcher.load(std::memory_order_relaxed) == sender &&
+          self.watched_station == nullptr) {
+        self.watched_station = this;
+        shares_watcher_ = true;
+      } else {
+        // Nobody else can enter an arena with one slot.
+        spawns = arena != nullptr || tbb::this_task_arena::max_concurrency() > 1;
+        if (spawns) runner.prepare(errand());
+      }
+    }
+  }
+  if (spawns) runner.spawn(arena);
+  tell_waiters();
 }
 
 void station::offer_from_afar() noexcept {
-  // A runner in this thread's deque could be in another arena, where it cannot be taken back.
-  if (!announce(arena != nullptr)) return;
-  if (arena != nullptr) {
-    runner.spawn(arena);
-  } else {
-    bridge::enqueue(run_errand, base.thread, base.id);
-  }
-}
-
-// Returns whether the caller must send a runner.
-bool station::announce(bool spawns) noexcept {
   bool sends = false;
   {
     const thread_guard guard(*base.thread);
     attention = false;
     sends = !std::exchange(runner_out, true);
-    if (sends && spawns) runner.prepare(base.thread, base.id);
+    if (sends && arena != nullptr) runner.prepare(errand());
   }
+  // A runner in this thread's deque could be in another arena, where it cannot be taken back.
+  if (sends && arena != nullptr) {
+    runner.spawn(arena);
+  } else if (sends) {
+    bridge::enqueue({run_errand, base.thread, base.id, nullptr});
+  }
+  tell_waiters();
+}
+
+[[gnu::noinline]] void station::recall() noexcept {
+  if (std::exchange(shares_watcher_, false)) {
+    thread_state& self = *base.thread;
+    const owner_guard guard(self);
+    if (self.watched_station == this) self.watched_station = nullptr;
+  }
+  runner.take_back();
+}
+
+void station::tell_waiters() const noexcept {
   wake_joiners();
   if (scope_node& root = *base.task.inherited->root; root.vacancies.any()) fill_vacancies(root);
-  return sends;
 }
 
 // Only a scope with a guest on the way here can be waiting: the owners of the others are beneath.

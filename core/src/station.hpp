@@ -25,6 +25,7 @@ class station {
     arena = only_in;
     attention = true;
     runner_out = false;
+    sender_ = nullptr;
   }
 
   /// Tells everyone who may be waiting for work here. For the station's thread, without its lock.
@@ -32,6 +33,12 @@ class station {
 
   /// The same for any thread that keeps the base lane from ending.
   void offer_from_afar() noexcept;
+
+  /// Makes sure that no runner is still to come. For the station's thread, in the station's arena.
+  void recall() noexcept;
+
+  /// The errand of its runner.
+  [[nodiscard]] bridge::errand errand() const noexcept;
 
   /// Wakes the joiners of the scopes that this station's work descends from.
   void wake_joiners() const noexcept;
@@ -48,7 +55,11 @@ class station {
   unsigned vacated_at = 0;  // the depth of the blocking() that counted it; for its thread only
 
  private:
-  bool announce(bool spawns) noexcept;
+  void tell_waiters() const noexcept;
+
+  // The last dispatcher that it was offered from. Written by its thread, under the lock.
+  const bridge::dispatcher* sender_ = nullptr;
+  bool shares_watcher_ = false;  // for its thread only
 };
 
 }  // namespace taskscope::detail

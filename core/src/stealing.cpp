@@ -9,16 +9,12 @@
 namespace taskscope::detail {
 namespace {
 
-// A batch doubles until it takes this long, which keeps the start order close to the fork order.
+// A batch grows until it takes this long, which keeps the start order close to the fork order.
 constexpr nanoseconds batch_time{16'000};
 constexpr std::size_t largest_batch = 256;
 
-// Moving a record between cores and back costs the owner about as much as this.
-constexpr nanoseconds least_subtask_time{50};
-// A visit, whatever it takes, costs it about this.
-constexpr nanoseconds least_visit_time{400};
-// The time of a smaller batch says more about the clock than about its subtasks.
-constexpr std::size_t least_telling_batch = 16;
+constexpr nanoseconds longest_tiny{70};
+constexpr nanoseconds shortest_coarse{2000};
 
 subtask_queue take_batch(lane& source, std::size_t most) noexcept {
   subtask_queue batch;
@@ -58,26 +54,29 @@ bool is_standing_in(const scope_node& scope) noexcept {
 // Sizes the batches of one guest by how long they take.
 class pace {
  public:
+  explicit pace(instant trusted_until) noexcept : trusted_until_(trusted_until) {}
+
   void note(std::size_t count) noexcept {
     const instant end = now();
     const nanoseconds took = end - std::exchange(last_, end);
-    pays_ = count < least_telling_batch ||
-            took >= least_subtask_time * static_cast<nanoseconds::rep>(count);
-    next_ = took < batch_time ? std::min(2 * next_, largest_batch)
-                              : std::max<std::size_t>(count / (took < 4 * batch_time ? 1 : 4), 1);
+    const nanoseconds each = took / static_cast<nanoseconds::rep>(count);
+    grain_ = each < longest_tiny ? grain::tiny : grain::middling;
+    if (each >= shortest_coarse) grain_ = grain::coarse;
+    next_ = std::clamp(static_cast<std::size_t>(batch_time / (each + nanoseconds{1})),
+                       std::size_t{1}, std::min(4 * count, largest_batch));
   }
 
   [[nodiscard]] std::size_t next_batch() const noexcept { return next_; }
-  [[nodiscard]] bool pays() const noexcept { return pays_; }
-  [[nodiscard]] bool has_paid() const noexcept {
-    return pays_ && last_ - start_ >= least_visit_time;
+  [[nodiscard]] grain last_grain() const noexcept { return grain_; }
+  [[nodiscard]] bool pays() const noexcept {
+    return grain_ == grain::coarse || (grain_ == grain::middling && last_ < trusted_until_);
   }
 
  private:
-  instant start_ = now();
-  instant last_ = start_;
+  instant trusted_until_;
+  instant last_ = now();
   std::size_t next_ = 1;
-  bool pays_ = true;
+  grain grain_ = grain::middling;
 };
 
 std::size_t appetite(const scope_node& scope, stay policy, const pace& timing) noexcept {
@@ -96,18 +95,18 @@ loot take(lane& source) noexcept {
   return {&scope, take_batch(source, 1)};
 }
 
-bool serve(guest& here, subtask_queue batch, stay policy) noexcept {
+grain serve(guest& here, subtask_queue batch, stay policy, instant trusted_until) noexcept {
   scope_node& scope = *here.scope;
   here.attach();
-  pace timing;
+  pace timing(trusted_until);
   while (!batch.empty()) {
     run_batch(here, batch);
     timing.note(batch.size());
     batch = take_more(scope, appetite(scope, policy, timing));
   }
-  here.own_station.runner.take_back();
+  here.own_station.recall();
   here.detach();
-  return timing.has_paid();
+  return timing.last_grain();
 }
 
 }  // namespace taskscope::detail

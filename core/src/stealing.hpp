@@ -44,9 +44,16 @@ enum class stay : std::uint8_t {
   while_there_is_work,
 };
 
-/// Runs the batch, and more as `policy` says. Afterwards the hold has been given up. Returns
-/// whether the subtasks were long enough to be worth moving between cores.
-bool serve(guest& here, subtask_queue batch, stay policy) noexcept;
+/// How long the subtasks that a guest ran were. Its own cache misses blur the middle of the range.
+enum class grain : std::uint8_t {
+  tiny,      // not worth moving between cores
+  middling,  // worth it if their owner is slow
+  coarse,    // surely worth it
+};
+
+/// Runs the batch, and more as `policy` says. Afterwards the hold has been given up.
+/// Middling subtasks count as paying until `trusted_until`.
+grain serve(guest& here, subtask_queue batch, stay policy, instant trusted_until = {}) noexcept;
 
 /// A lane for the loot's scope on this thread.
 inline guest guest_for(thread_state& self, const loot& work) noexcept {

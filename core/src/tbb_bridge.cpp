@@ -5,7 +5,7 @@
 
 #include <cstddef>
 #include <new>
-#include <utility>
+#include <optional>
 
 namespace taskscope::detail::bridge {
 namespace {
@@ -41,27 +41,32 @@ void wait_isolated(d1::wait_context& count, context& group, tag isolation) noexc
   value_of(count).load(std::memory_order_acquire);  // as the wait did, but seen by ThreadSanitizer
 }
 
-// The layout was read in the sources of 2021.8 to 2023.1, and is checked again on each use.
-dispatcher* recognise(d1::execution_data& data, const void* loop) noexcept {
-  static const bool known_version =
-      TBB_runtime_interface_version() >= 12080 && TBB_runtime_interface_version() <= 12190;
-  if (portable || !known_version) return nullptr;
-  auto* found =
+// The layout was read in the sources of 2021.8 to 2023.1. Each step is checked before the next.
+dispatcher_address locate_dispatcher(d1::execution_data& data, const void* loop) noexcept {
+  const int version = TBB_runtime_interface_version();
+  if (portable || version < 12080 || version > 12190) return {};
+  const auto* const found =
       reinterpret_cast<dispatcher*>(reinterpret_cast<char*>(&data) - offsetof(dispatcher, group));
-  return found->self == found && found->loop == loop ? found : nullptr;
+  if (found->self != found || found->loop != loop || found->depth.outermost) return {};
+  const std::optional<unsigned> key = os::key_of_thread_value(found->thread);
+  constexpr std::uint16_t words_to_try = 8;  // r1::thread_data is larger than that
+  for (std::uint16_t word = 0; key && word != words_to_try; ++word) {
+    if (static_cast<const void* const*>(found->thread)[word] == found) return {*key, word, true};
+  }
+  return {};
 }
 
 class inline_task final : public d1::task {
  public:
-  inline_task(dispatcher*& current, function_ref body, bool awaited) noexcept
-      : count(awaited ? 1 : 0), current_(current), body_(body), awaited_(awaited) {}
+  inline_task(function_ref body, bool awaited) noexcept
+      : count(awaited ? 1 : 0), body_(body), awaited_(awaited) {}
 
   task* execute(d1::execution_data& data) override {
     value_of(count).load(std::memory_order_acquire);
     if (thread_ == &thread_marker) {
-      dispatcher* const outer = std::exchange(current_, recognise(data, &count));
+      [[maybe_unused]] static const bool located =
+          dispatchers.exchange(locate_dispatcher(data, &count)).known;
       body_();
-      current_ = outer;
       ran = true;
       value_of(count).store(0, std::memory_order_relaxed);  // the only waiter is this thread
     } else if (awaited_) {
@@ -76,7 +81,6 @@ class inline_task final : public d1::task {
   bool ran = false;
 
  private:
-  dispatcher*& current_;
   function_ref body_;
   const void* thread_ = &thread_marker;
   bool awaited_;
@@ -84,12 +88,14 @@ class inline_task final : public d1::task {
 
 }  // namespace
 
-void dispatch(context& group, tag isolation, dispatcher*& current, function_ref body) noexcept {
+constinit std::atomic<dispatcher_address> dispatchers{};
+
+void dispatch(context& group, tag isolation, function_ref body) noexcept {
   // execute_and_wait() runs its task here and now, unless a critical task with a matching tag is
   // queued. Then it spawns the task instead, and a thief may get it. A fresh tag matches nothing;
   // without one, the task is awaited, does nothing on another thread, and is tried again.
   for (;;) {
-    inline_task task(current, body, isolation == 0);
+    inline_task task(body, isolation == 0);
     const auto run = [&] { r1::execute_and_wait(task, group, task.count, group); };
     if (isolation != 0) {
       isolated(isolation, run);
@@ -132,11 +138,10 @@ d1::wait_context& runner::count() noexcept {
 }
 
 // Subtasks run under their lane's id with the top bit set. No address has either of the top bits.
-tag runner::isolation() const noexcept { return id_ | tag{1} << 62; }
+tag runner::isolation() const noexcept { return errand_.station_id | tag{1} << 62; }
 
-void runner::prepare(void* target, std::uint64_t id) noexcept {
-  target_ = target;
-  id_ = id;
+void runner::prepare(const errand& job) noexcept {
+  errand_ = job;
   taker_.store(nullptr, std::memory_order_relaxed);
   value_of(count()).store(1, std::memory_order_release);  // it was 0, and nobody is waiting
 }
@@ -170,15 +175,13 @@ d1::task* runner::execute(d1::execution_data& /*data*/) {
     value_of(count()).store(0, std::memory_order_relaxed);
     return nullptr;
   }
-  const errand work = work_;
-  void* const target = target_;
-  const std::uint64_t id = id_;
+  const errand job = errand_;
   count().release();  // from here on this object may be gone; the dispatch loop allows for that
-  work(target, id);
+  job.work(job);
   return nullptr;
 }
 
-void enqueue(runner::errand work, void* target, std::uint64_t id) noexcept {
+void enqueue(const errand& job) noexcept {
   // With no worker allowed, enqueue() would start one all the same.
   using tbb::global_control;
   if (tbb::this_task_arena::max_concurrency() == 1 ||
@@ -186,7 +189,7 @@ void enqueue(runner::errand work, void* target, std::uint64_t id) noexcept {
     return;
   }
   try {
-    tbb::this_task_arena::enqueue([=] { work(target, id); });
+    tbb::this_task_arena::enqueue([job] { job.work(job); });
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the owner runs the subtasks
   }
 }

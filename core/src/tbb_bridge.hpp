@@ -11,6 +11,7 @@
 #include <taskscope/detail/function_ref.hpp>
 
 #include "build_mode.hpp"
+#include "os.hpp"
 
 namespace taskscope::detail::bridge {
 
@@ -74,23 +75,47 @@ struct isolated_context : context {
   isolated_context() : context(isolated, fp_settings) {}
 };
 
-/// oneTBB's record of the task that a thread is running. It is not in any header: this is
-/// r1::execution_data_ext, at the head of its r1::task_dispatcher. The dispatch loop reads `group`
-/// and `isolation` only between tasks, and sets them anew for each one, so a task may change them
-/// if it puts them back. dispatch() hands one out only after checking the layout.
+/// oneTBB's record of the task that a thread is running. It is not in any header: this is the head
+/// of r1::task_dispatcher. The dispatch loop reads `group` and `isolation` only between tasks, and
+/// sets them anew for each one, so a task may change them if it puts them back.
 struct dispatcher {
+  // What a dispatch loop changes while it runs, as if a task had been entered.
+  struct level {
+    bool outermost = false;       // no task is running
+    bool takes_enqueued = false;  // a wait may take enqueued tasks
+  };
+
   const void* thread;  // null while the thread is away in another arena
-  context* group;      // what current_context() returns, and what new contexts bind to
+  context* group;      // what new contexts bind to, and unless outermost, current_context()
   std::uint32_t slots;
   const dispatcher* self;
   tag isolation;
   const void* loop;  // differs between a task and those that run while it waits
+  level depth;
 };
 
+/// Where oneTBB keeps each thread's dispatcher. The first dispatch() finds that out, by looking for
+/// the one it is given. It stays unknown in a portable build, and on other versions of oneTBB.
+struct alignas(8) dispatcher_address {
+  unsigned thread_key;  // leads to r1::thread_data
+  std::uint16_t word;   // where in that the pointer lies
+  bool known;
+};
+
+extern constinit std::atomic<dispatcher_address> dispatchers;
+
+/// The dispatcher that this thread is using. Null if that is unknown, or it has not used TBB yet.
+inline dispatcher* find_dispatcher() noexcept {
+  if constexpr (portable) return nullptr;
+  const dispatcher_address address = dispatchers.load(std::memory_order_relaxed);
+  auto* const words =
+      static_cast<dispatcher**>(address.known ? os::thread_value(address.thread_key) : nullptr);
+  return words != nullptr ? words[address.word] : nullptr;
+}
+
 /// Calls `body` on this thread as a TBB task of `group`, even if that is cancelled, isolated under
-/// `isolation` unless that is 0. Meanwhile `current` is its dispatcher, or null in a portable build
-/// or on an unknown version of oneTBB. `body` must not throw.
-void dispatch(context& group, tag isolation, dispatcher*& current, function_ref body) noexcept;
+/// `isolation` unless that is 0. `body` must not throw.
+void dispatch(context& group, tag isolation, function_ref body) noexcept;
 
 /// task_arena::execute(), which may call `body` on another thread. `body` must not throw.
 void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
@@ -108,17 +133,23 @@ class latch {
   tbb::detail::d1::wait_context count_{0};
 };
 
+/// What a runner is to do when a thread picks it up.
+struct errand {
+  void (*work)(const errand& self) noexcept;
+  void* thread;
+  std::uint64_t station_id;
+  const dispatcher* sender;  // stands for the arena that it was sent in; null if unknown
+};
+
 /// A task in a scope's task_group that sends the thread which picks it up to look for subtasks.
 /// It leaves the group as it starts, so the scope never waits for a runner that has begun.
 class runner final : private tbb::detail::d1::task, private tbb::task_group {
  public:
-  using errand = void (*)(void* target, std::uint64_t id) noexcept;
-
-  runner(bridge::context& group, errand work) noexcept : task_group(group), work_(work) {}
+  explicit runner(bridge::context& group) noexcept : task_group(group) {}
   ~runner() noexcept override {}  // NOLINT(modernize-use-equals-default): task_group's may throw
 
   /// Counts it into the group. spawn() must follow.
-  void prepare(void* target, std::uint64_t id) noexcept;
+  void prepare(const errand& job) noexcept;
 
   /// Puts it in this thread's deque; or, given an arena, in that arena's queue of critical tasks,
   /// the only one that outsiders can fill without waiting and that isolated waits take from.
@@ -136,15 +167,12 @@ class runner final : private tbb::detail::d1::task, private tbb::task_group {
   tbb::detail::d1::wait_context& count() noexcept;
   [[nodiscard]] tag isolation() const noexcept;
 
-  errand work_;
-  // Written before prepare()'s release store to the count, read after an acquire load of it.
-  void* target_ = nullptr;
-  std::uint64_t id_ = 0;
+  errand errand_{};  // written before prepare()'s release store to the count
   std::atomic<const void*> taker_{nullptr};  // the thread that is in take_back()
 };
 
-/// Has a worker of this thread's arena call `work`, if there can be one.
-void enqueue(runner::errand work, void* target, std::uint64_t id) noexcept;
+/// Has a worker of this thread's arena run the errand, if there can be one.
+void enqueue(const errand& job) noexcept;
 
 /// Ends this thread's membership of TBB, which would make tbb::finalize fail. Outside any task.
 void leave_scheduler() noexcept;

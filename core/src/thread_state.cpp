@@ -10,7 +10,7 @@
 
 namespace taskscope::detail {
 
-thread_local constinit thread_state* current_thread = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local constinit thread_state* current_thread = nullptr;
 
 namespace {
 
@@ -97,6 +97,10 @@ thread_state& adopt(thread_state_lease lease) noexcept {
   exit_hook().set(&state);
   current_thread = &state;
   return state;
+}
+
+[[gnu::cold, gnu::noinline]] thread_state& make_this_thread() {
+  return adopt(lease_thread_state());
 }
 
 thread_state* try_this_thread() noexcept {

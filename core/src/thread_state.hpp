@@ -38,12 +38,20 @@ struct thread_state {
   [[nodiscard]] lane* find(std::uint64_t id) noexcept;
 
   /// Whether `dispatcher` is the one that the thread is using now.
-  [[nodiscard]] bool has_dispatcher() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool has_dispatcher() const noexcept {
     return dispatcher != nullptr && dispatcher->thread != nullptr;
   }
 
-  [[nodiscard]] place here() const noexcept {
-    return {running, has_dispatcher() ? dispatcher->group : tbb::task::current_context()};
+  /// The one that the thread is using now, if it can be found.
+  [[nodiscard, gnu::always_inline]] bridge::dispatcher* current_dispatcher() const noexcept {
+    return has_dispatcher() ? dispatcher : bridge::find_dispatcher();
+  }
+
+  [[nodiscard, gnu::always_inline]] place here() const noexcept {
+    if (has_dispatcher()) [[likely]] {
+      return {running, dispatcher->group};
+    }
+    return {running, tbb::task::current_context()};
   }
 
   [[nodiscard]] unsigned exceptions_in_flight() const noexcept {
@@ -64,7 +72,7 @@ struct thread_state {
 
   // For this thread only.
   alignas(cache_line) const frame* running = &root;
-  bridge::dispatcher* dispatcher = nullptr;  // that of the innermost bridge::dispatch()
+  bridge::dispatcher* dispatcher = nullptr;  // that of the `running` frame, if known
   const unsigned* uncaught = nullptr;        // the C++ runtime's count for this thread
   std::uintptr_t stack_low = 0;
   std::uintptr_t stack_margin = 0;
@@ -77,8 +85,14 @@ struct thread_state {
   lane bottom;  // not a real lane: the list is never empty
   alarm_book alarms;
 
-  // How many visits by thieves in a row have not been worth it. A hint, shared by the thieves.
-  alignas(cache_line) std::atomic<unsigned> poor_visits{0};
+  // A runner that is waiting for this thread to slow down will also visit one more station of the
+  // same arena, which then spawns none. Guarded by the lock, though the runner comes without it.
+  alignas(cache_line) std::atomic<const bridge::dispatcher*> watcher{nullptr};  // its sender
+  station* watched_station = nullptr;
+
+  // Hints that thieves leave for each other.
+  alignas(cache_line) std::atomic<instant> trusted_until{};  // stealing here pays until then
+  std::atomic<nanoseconds> patience{};                       // how long to wait after that
 
   thread_state* next_known = nullptr;  // every state ever made; constant
   thread_state* next_unused = nullptr;
@@ -98,8 +112,11 @@ using thread_state_lease = std::unique_ptr<thread_state, return_thread_state>;
 /// This thread's state; the leased one if it has none yet.
 thread_state& adopt(thread_state_lease lease) noexcept;
 
-inline thread_state& this_thread() {
-  return current_thread != nullptr ? *current_thread : adopt(lease_thread_state());
+thread_state& make_this_thread();
+
+[[gnu::always_inline]] inline thread_state& this_thread() {
+  thread_state* const self = current_thread;
+  return self != nullptr ? *self : make_this_thread();
 }
 
 /// Null if memory has run out.
@@ -111,7 +128,8 @@ thread_state* first_known_thread() noexcept;
 /// Holds the calling thread's own lock.
 class owner_guard {
  public:
-  explicit owner_guard(thread_state& self) noexcept : held_(self.lock.lock_as_owner()) {}
+  [[gnu::always_inline]] explicit owner_guard(thread_state& self) noexcept
+      : held_(self.lock.lock_as_owner()) {}
   owner_guard(const owner_guard&) = delete;
   ~owner_guard() { biased_lock::unlock(held_); }
 
@@ -122,7 +140,8 @@ class owner_guard {
 /// Holds any thread's lock. Nobody holds two at once, and no user code runs under one.
 class thread_guard {
  public:
-  explicit thread_guard(thread_state& target) noexcept : target_(target), held_(acquire()) {}
+  [[gnu::always_inline]] explicit thread_guard(thread_state& target) noexcept
+      : target_(target), held_(acquire()) {}
   thread_guard(const thread_guard&) = delete;
   ~thread_guard() { biased_lock::unlock(held_); }
 
@@ -144,7 +163,7 @@ class thread_guard {
   }
 
  private:
-  biased_lock::ticket acquire() noexcept {
+  [[gnu::always_inline]] biased_lock::ticket acquire() noexcept {
     return &target_ == current_thread ? target_.lock.lock_as_owner()
                                       : target_.lock.lock_as_visitor();
   }

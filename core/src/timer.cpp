@@ -163,9 +163,7 @@ void set_deadline(scope_node& node, instant deadline) {
     }
     node.mark_for_cleaning();
     node.own_deadline.store(deadline, std::memory_order_relaxed);
-    // Release: whoever sees the new deadline pass can find its origin.
-    node.deadline.store(std::min(deadline, node.deadline.load(std::memory_order_relaxed)),
-                        std::memory_order_release);
+    node.limit_deadline(deadline);
   });
   if (!needs_timer) settle(node);
 }

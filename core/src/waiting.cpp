@@ -84,7 +84,7 @@ class waiter {
         look = idle();
       }
     }
-    if (goal_ == goal::end) runner().take_back();
+    if (goal_ == goal::end && scope_.arena != nullptr) runner().take_back();
   }
 
   // Runs a subtask of the scope or a descendant, and returns true, if there is one to take.
@@ -100,7 +100,8 @@ class waiter {
     if (work) {
       const bool once = goal_ == goal::room && work.scope == &scope_;
       guest here = guest_for(*self, work);
-      paid = serve(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work);
+      paid = serve(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work) ==
+             grain::coarse;
       nap_ = 0ns;
     }
     const bool must_hurry = paid || goal_ == goal::room || algorithm_ != 0;
@@ -169,13 +170,13 @@ class waiter {
 
 }  // namespace
 
-void wait_for_subtasks(scope_node& scope) noexcept {
+[[gnu::noinline]] void wait_for_subtasks(scope_node& scope) noexcept {
   scope.mark_for_cleaning();
   waiter(scope, waiter::goal::end).wait();
   if (scope.threads != nullptr) scope.threads->join_all();
 }
 
-void make_room(scope_node& scope) noexcept {
+[[gnu::noinline]] void make_room(scope_node& scope) noexcept {
   if (!has_room(scope)) {
     scope.wants_room.store(true);
     waiter(scope, waiter::goal::room).wait();

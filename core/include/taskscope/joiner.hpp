@@ -12,8 +12,8 @@
 /// | `using value_type = V` | optional | Results convert to V, and go to the joiner. |
 /// | `bool on_fork(std::size_t)` | optional | Hears of each fork; true cancels the scope. |
 /// | `R on_timeout()` | optional | Replaces timeout_error. |
-/// | `static constexpr bool concurrent` | optional | If true, on_complete may overlap other hooks.
-/// |
+/// | `static constexpr bool concurrent` | optional | on_complete may overlap other hooks. |
+/// | `static constexpr bool ignores_success` | optional | See success_ignoring_joiner. |
 
 #include <concepts>
 #include <cstddef>
@@ -72,6 +72,12 @@ concept has_on_timeout = requires(J& joiner) {
 /// J says `static constexpr bool concurrent = true`.
 template <class J>
 concept concurrent_joiner = requires { requires bool(J::concurrent); };
+
+/// J says `static constexpr bool ignores_success = true`: a success changes nothing in it and
+/// cancels nothing, so the call may be left out. That needs a joiner without a value_type.
+template <class J>
+concept success_ignoring_joiner =
+    std::is_void_v<joiner_value_t<J>> && requires { requires bool(J::ignores_success); };
 
 /// A complete joiner.
 template <class J>

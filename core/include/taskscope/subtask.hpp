@@ -24,12 +24,14 @@ class subtask {
   subtask() noexcept = default;
 
   /// Takes over the subtask of `other`.
-  subtask(subtask&& other) noexcept : link_(std::exchange(other.link_, {})) {}
+  subtask(subtask&& other) noexcept
+      : link_{std::exchange(other.link_.record, nullptr), other.link_.home} {}
 
   /// Drops this handle's subtask, and takes over that of `other`.
   subtask& operator=(subtask&& other) noexcept {
     subtask taken(std::move(other));
-    std::swap(link_, taken.link_);
+    std::swap(link_.record, taken.link_.record);
+    std::swap(link_.home, taken.link_.home);
     return *this;
   }
 
@@ -67,7 +69,8 @@ class subtask {
 
  private:
   friend struct detail::subtask_access;
-  explicit subtask(detail::subtask_link link) noexcept : link_(link) {}
+  subtask(detail::subtask_record* record, detail::thread_state* home) noexcept
+      : link_{record, home} {}
 
   template <class Reference>
   Reference value() const {
@@ -84,8 +87,8 @@ namespace detail {
 
 struct subtask_access {
   template <subtask_result T>
-  static subtask<T> adopt(subtask_link link) noexcept {
-    return subtask<T>(link);
+  static subtask<T> adopt(subtask_record* record, thread_state* home) noexcept {
+    return subtask<T>(record, home);
   }
 
   template <subtask_result T>

@@ -21,7 +21,7 @@ class scope;
 /// (It is a template so that `open({})` means the overload with options.)
 /// @throws nesting_error if the thread's stack is nearly used up.
 template <std::same_as<std::source_location> Location = std::source_location>
-[[nodiscard]] scope<> open(std::type_identity_t<Location> where = Location::current()) {
+[[nodiscard]] inline scope<> open(std::type_identity_t<Location> where = Location::current()) {
   return scope<>({}, where);
 }
 

@@ -22,6 +22,8 @@ struct joiner_ops {
   bool (*on_complete)(void* joiner, subtask_record& ended);
   bool concurrent;
   bool handles_timeout;
+  bool hears_success;
+  bool plain;  // concurrent, without on_fork, and hears of no success
 };
 
 /// Turns an ended record into an outcome for the joiner, which takes the value if it has a type.
@@ -47,7 +49,12 @@ bool deliver(void* joiner, subtask_record& ended) {
 
 template <joiner J>
 inline constexpr joiner_ops ops_of = [] {
-  joiner_ops made{nullptr, deliver<J>, concurrent_joiner<J>, has_on_timeout<J>};
+  joiner_ops made{nullptr,
+                  deliver<J>,
+                  concurrent_joiner<J>,
+                  has_on_timeout<J>,
+                  !success_ignoring_joiner<J>,
+                  concurrent_joiner<J> && !has_on_fork<J> && success_ignoring_joiner<J>};
   if constexpr (has_on_fork<J>) {
     made.on_fork = [](void* joiner, std::size_t index) {
       return static_cast<J*>(joiner)->on_fork(index);
@@ -64,8 +71,8 @@ class scope_base {
   scope_base& operator=(const scope_base&) = delete;
   ~scope_base() noexcept(false);
 
-  /// Takes over a new record, and frees it if it throws.
-  [[nodiscard]] subtask_link fork(subtask_record& record);
+  /// Takes over a new record, and frees it if it throws. Returns the scope's thread.
+  [[nodiscard]] thread_state* fork(subtask_record& record);
 
   /// Returns whether the joiner's on_timeout() is due, and not its result().
   [[nodiscard]] bool join();

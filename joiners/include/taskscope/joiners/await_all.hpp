@@ -11,7 +11,8 @@ namespace taskscope {
 /// The default: cancels the rest at the first failure, and fails with it.
 class await_all_successful {
  public:
-  static constexpr bool concurrent = true;  ///< A success takes no lock.
+  static constexpr bool concurrent = true;       ///< It takes no lock.
+  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
 
   /// Cancels at a failure.
   bool on_complete(const outcome<void>& ended) noexcept { return error_.note(ended); }
@@ -26,7 +27,8 @@ class await_all_successful {
 /// Waits for every subtask, and never fails. Ask the handles how each one ended.
 class await_all {
  public:
-  static constexpr bool concurrent = true;  ///< It takes no lock.
+  static constexpr bool concurrent = true;       ///< It takes no lock.
+  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
 
   /// Never cancels.
   static bool on_complete(const outcome<void>& /*ended*/) noexcept { return false; }
@@ -38,7 +40,8 @@ class await_all {
 /// Waits for every subtask, and then fails if one did.
 class await_all_or_throw {
  public:
-  static constexpr bool concurrent = true;  ///< A success takes no lock.
+  static constexpr bool concurrent = true;       ///< It takes no lock.
+  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
 
   /// Never cancels.
   bool on_complete(const outcome<void>& ended) noexcept {
