@@ -1,0 +1,49 @@
+# Hidden symbols are the usual choice for a plugin, and the hard case for exceptions.
+add_library(host_workload OBJECT workload.cpp)
+target_link_libraries(host_workload PUBLIC taskscope::taskscope)
+target_compile_options(host_workload PRIVATE -O0)
+set_target_properties(host_workload PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+taskscope_test_program(hosts ending.cpp threads.cpp unwinding.cpp)
+target_link_libraries(hosts PRIVATE host_workload)
+
+# What these tests show depends on what the process did before, so each gets a process of its own.
+function(taskscope_test_each_case source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(STRINGS ${source} cases REGEX "^TEST_CASE")
+  foreach(case IN LISTS cases)
+    string(REGEX REPLACE "^TEST_CASE\\(\"([^\"]+)\".*" "\\1" case "${case}")
+    foreach(threads IN LISTS ARGN)
+      string(REGEX MATCH "--threads=[0-9]+" flag --threads=${threads})  # none for "cores"
+      add_test(NAME "hosts.${threads}: ${case}" COMMAND hosts ${flag} "--test-case=${case}")
+      set_tests_properties("hosts.${threads}: ${case}" PROPERTIES
+        TIMEOUT 120 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+    endforeach()
+  endforeach()
+endfunction()
+
+taskscope_test_each_case(threads.cpp 1 2 8 64)
+taskscope_test_each_case(unwinding.cpp 1 2 8)
+# On more threads than cores the tests run inside an arena, where tbb::finalize cannot.
+taskscope_test_each_case(ending.cpp 1 cores)
+
+add_executable(on_one_cpu on_one_cpu.cpp)
+add_test(NAME hosts.one_cpu COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp)
+add_test(NAME hosts.one_cpu.8
+  COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp --threads=8)
+
+add_executable(outside_main outside_main.cpp)
+target_link_libraries(outside_main PRIVATE host_workload)
+add_test(NAME hosts.outside_main COMMAND outside_main)
+
+# The program links neither taskscope nor oneTBB, so both arrive with the plugin.
+add_library(host_plugin MODULE plugin.cpp)
+target_link_libraries(host_plugin PRIVATE host_workload)
+add_executable(plugin_loader plugin_loader.cpp)
+target_compile_features(plugin_loader PRIVATE cxx_std_20)
+target_link_libraries(plugin_loader PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(plugin_loader PRIVATE -O0)
+add_test(NAME hosts.plugin COMMAND plugin_loader $<TARGET_FILE:host_plugin>)
+
+set_tests_properties(hosts.one_cpu hosts.one_cpu.8 hosts.outside_main hosts.plugin PROPERTIES TIMEOUT 120)

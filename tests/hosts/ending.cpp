@@ -1,0 +1,72 @@
+// What the library leaves behind in a process. Each test needs a fresh one.
+
+#include <doctest/doctest.h>
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <chrono>
+#include <new>
+#include <taskscope/taskscope.hpp>
+#include <thread>
+
+#include "thread_census.hpp"
+#include "workload.hpp"
+
+namespace hosts {
+namespace {
+
+bool finalizes() {
+  tbb::task_scheduler_handle scheduler(tbb::attach{});
+  return tbb::finalize(scheduler, std::nothrow);
+}
+
+// The library's threads end by themselves when idle, which a stalled test can miss.
+void work_until_threads_idle() {
+  do {
+    REQUIRE(everything_works());
+  } while (count_threads("taskscope-timer") == 0 || count_threads("taskscope-spare") == 0);
+}
+
+}  // namespace
+
+TEST_CASE("tbb::finalize succeeds right after the last scope") {
+  for (int round = 0; round < 5; ++round) {
+    for (const auto features : {plain_features(), threaded_features()}) {
+      for (const feature& next : features) {
+        INFO(doctest::String(next.name));
+        REQUIRE(next.works());
+        REQUIRE(finalizes());
+      }
+    }
+  }
+}
+
+TEST_CASE("tbb::finalize succeeds after scopes in an arena of their own") {
+  tbb::task_arena().execute([] { CHECK(everything_works()); });
+  CHECK(finalizes());
+}
+
+TEST_CASE("tbb::finalize succeeds after scopes on a thread that has ended") {
+  std::thread([] { CHECK(everything_works()); }).join();
+  CHECK(finalizes());
+}
+
+TEST_CASE("the process exits while the library's threads are idle") { work_until_threads_idle(); }
+
+TEST_CASE("the library's threads end when idle and come back when needed") {
+  work_until_threads_idle();
+  while (count_library_threads() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  CHECK(everything_works());
+}
+
+TEST_CASE("no thread is started until a deadline needs one") {
+  const tbb::global_control no_workers(tbb::global_control::max_allowed_parallelism, 1);
+  const int before = count_threads();
+  CHECK(all_work(plain_features()));
+  CHECK(count_threads() == before);
+
+  auto scope = taskscope::open({.timeout = std::chrono::hours(1)});
+  CHECK(count_threads() > before);
+}
+
+}  // namespace hosts

@@ -1,0 +1,10 @@
+#include "workload.hpp"
+
+namespace {
+
+// The loader holds its lock meanwhile, and the library's threads must not need it.
+const bool worked_while_loading = hosts::everything_works();
+
+}  // namespace
+
+extern "C" bool plugin_works() { return worked_while_loading && hosts::everything_works(); }

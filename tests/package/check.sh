@@ -1,0 +1,130 @@
+#!/usr/bin/env bash
+# usage: check.sh CHECK SOURCE BUILD
+# Runs one of the checks at the end of this file, in a scratch folder outside the checkout.
+set -euo pipefail
+check=$1 source=$2 build=$3
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+cp -r "$source/tests/package/user" user
+unset CXXFLAGS CMAKE_BUILD_TYPE
+
+# As on a machine that has oneTBB and nothing else.
+only_tbb=(--no-warn-unused-cli -DCMAKE_DISABLE_FIND_PACKAGE_{spdlog,nlohmann_json,doctest,benchmark,CLI11,PkgConfig}"=ON")
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# lacks WHAT GREP_ARGUMENTS...: fails if grep finds anything, or cannot look.
+lacks() {
+  local status=0
+  grep "${@:2}" || status=$?
+  ((status == 1)) || fail "$1"
+}
+
+# refused MESSAGE CMAKE_ARGUMENTS...: configuring stops with one error, which holds MESSAGE.
+refused() {
+  if cmake -B refused "${@:2}" >log 2>&1; then fail "no error: $1"; fi
+  cat log
+  [[ $(grep -c '^CMake Error' log) == 1 ]] || fail "not exactly one error"
+  [[ $(tr -s ' \n' ' ' <log) == *"$1"* ]] || fail "the error does not say: $1"
+  rm -rf refused
+}
+
+install_and_move() {
+  cmake --install "$build" --prefix "$scratch/first" >/dev/null
+  mv first moved
+  lacks "the package names a folder of this machine" -rIF -e "$source" -e "$build" -e "$scratch" moved
+}
+
+handler_runs() {
+  cmake -S user -B out "${only_tbb[@]}" "$@"
+  cmake --build out
+  [[ $(out/handler) == 42 ]] || fail "the user's program gave a wrong answer"
+  grep '"command".*handler.cpp' out/compile_commands.json >handler_command
+  lacks "the user's program inherits a flag" -E ' -(W|f|O|DTASKSCOPE)' handler_command
+}
+
+# builds_only_the_library FOLDER: apart from the user's own program.
+builds_only_the_library() {
+  grep -o 'CMakeFiles/[^/]*\.dir' "$1/compile_commands.json" >targets
+  lacks "more than the library is built" -Ev '/(taskscope|handler)\.dir' targets
+}
+
+pack() {
+  cpack --config "$build/CPackConfig.cmake" -G "$1" -B packed
+  mkdir unpacked
+}
+
+case $check in
+  installed)
+    install_and_move
+    finds=(-DCMAKE_PREFIX_PATH="$scratch/moved")
+    handler_runs "${finds[@]}" -DVERSION=0.1
+    cmake -S user -B full "${finds[@]}" -DCOMPONENTS=integration
+    cmake --build full --target inspector
+    [[ $(full/inspector) == *'"inspected"'* ]] || fail "the integration component gave no snapshot"
+    refused 'compatible with requested version "9.0"' -S user "${finds[@]}" -DVERSION=9.0
+    refused "component integration needs spdlog" -S user "${finds[@]}" "${only_tbb[@]}" -DCOMPONENTS=integration
+    refused "component typo is not installed" -S user "${finds[@]}" -DCOMPONENTS=typo
+    refused "taskscope needs oneTBB" -S user "${finds[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON
+    ;;
+  headers)
+    install_and_move
+    cmake -S user -B out -DCMAKE_PREFIX_PATH="$scratch/moved" -DCOMPONENTS=integration \
+      -DHEADERS="$scratch/moved/include" -DCMAKE_NO_SYSTEM_FROM_IMPORTED=ON
+    cmake --build out --target headers
+    ;;
+  fetched)
+    git init --quiet --initial-branch=main repository
+    cp -r "$source"/{CMakeLists.txt,cmake,core,joiners,integration,tests,bench,docs} repository
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgSign=false \
+      commit --quiet --message="The working tree"
+    handler_runs -DREPOSITORY="file://$scratch/repository"
+    builds_only_the_library out
+    cmake --install out --prefix "$scratch/theirs"
+    [[ ! -e theirs ]] || fail "the user's install step installs taskscope"
+    cmake -S user -B full -DREPOSITORY="file://$scratch/repository" -DTASKSCOPE_INTEGRATION=ON
+    grep -q inspector.cpp full/compile_commands.json || fail "TASKSCOPE_INTEGRATION adds no target"
+    lacks "TASKSCOPE_INTEGRATION brings in the examples" /examples/ full/compile_commands.json
+    ;;
+  tgz)
+    pack TGZ
+    tar -xf packed/*.tar.gz -C unpacked --strip-components=1
+    handler_runs -DCMAKE_PREFIX_PATH="$scratch/unpacked"
+    ;;
+  deb)
+    pack DEB
+    [[ $(dpkg-deb --field packed/*.deb Depends) == libtbb-dev* ]] || fail "the DEB does not need oneTBB"
+    dpkg-deb --extract packed/*.deb unpacked
+    handler_runs -DCMAKE_PREFIX_PATH="$scratch/unpacked/usr"
+    ;;
+  library_alone)
+    cmake -S "$source" -B out "${only_tbb[@]}" -DBUILD_TESTING=OFF -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    builds_only_the_library out
+    grep -q -- ' -O[23] ' out/compile_commands.json || fail "the default build is not optimised"
+    ;;
+  requirements)
+    unset TBB_DIR
+    elsewhere=(-S "$source" -DCMAKE_FIND_ROOT_PATH="$scratch/root" -DCMAKE_FIND_ROOT_PATH_MODE_PACKAGE=ONLY)
+    refused "needs oneTBB 2021.8 or newer, but found none" "${elsewhere[@]}"
+    mkdir -p root/usr/lib/cmake/TBB
+    touch root/usr/lib/cmake/TBB/TBBConfig.cmake
+    echo 'set(PACKAGE_VERSION 2021.5.0)' >root/usr/lib/cmake/TBB/TBBConfigVersion.cmake
+    refused "needs oneTBB 2021.8 or newer, but found 2021.5.0" "${elsewhere[@]}"
+    echo 'set(CMAKE_CXX_COMPILER_VERSION 11.4.0)' >old_compiler.cmake
+    refused "needs g++ 12 or clang 16" -S "$source" -DCMAKE_PROJECT_INCLUDE="$scratch/old_compiler.cmake"
+    refused "needs Linux, but this build is for FreeBSD" -S "$source" -DCMAKE_SYSTEM_NAME=FreeBSD
+    ;;
+  layers)
+    cd "$source"
+    lacks "joiners/ names one of core's internals" -rnE --include='*.[ch]pp' 'detail::|namespace.*detail' joiners
+    lacks "a layer includes an internal header of core" -rnE '#include.*(detail/|core/|\.\./\.\./)' joiners integration
+    lacks "core/ or joiners/ needs more than oneTBB" -rnE '#include.*(spdlog|nlohmann|integration)' core joiners
+    lacks "core/ includes joiners/" -rnE '#include <taskscope/(joiners/|forms/|parts/|open|taskscope)' core
+    ;;
+  *) fail "there is no check named $check" ;;
+esac
