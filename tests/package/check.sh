@@ -63,7 +63,8 @@ case $check in
     install_and_move
     finds=(-DCMAKE_PREFIX_PATH="$scratch/moved")
     handler_runs "${finds[@]}" -DVERSION=0.1
-    cmake -S user -B full "${finds[@]}" -DCOMPONENTS=integration
+    cmake -S user -B full "${finds[@]}" -DCOMPONENTS=integration --no-warn-unused-cli \
+      -DCMAKE_DISABLE_FIND_PACKAGE_nlohmann_json=ON
     cmake --build full --target inspector
     [[ $(full/inspector) == *'"inspected"'* ]] || fail "the integration component gave no snapshot"
     refused 'compatible with requested version "9.0"' -S user "${finds[@]}" -DVERSION=9.0
