@@ -14,6 +14,14 @@ target_compile_options(taskscope_bench PRIVATE
 # Nothing in main.cpp is timed, and optimising the argument parser would triple its build time.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 
+# The compile-time row runs this build's compiler, with this build's headers.
+file(GENERATE OUTPUT compile_flags CONTENT
+  "-std=c++20 \"-I$<JOIN:$<TARGET_PROPERTY:taskscope,INCLUDE_DIRECTORIES>,\" \"-I>\"\n")
+target_compile_definitions(taskscope_bench PRIVATE
+  BENCH_COMPILER="${CMAKE_CXX_COMPILER}"
+  BENCH_COMPILE_FLAGS="${CMAKE_CURRENT_BINARY_DIR}/compile_flags"
+  BENCH_COMPILED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/compiled")
+
 if(Taskflow_FOUND)
   target_link_libraries(taskscope_bench PRIVATE Taskflow::Taskflow)
   target_compile_definitions(taskscope_bench PRIVATE BENCH_WITH_TASKFLOW)

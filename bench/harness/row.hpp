@@ -15,6 +15,8 @@ namespace bench {
 using clock = std::chrono::steady_clock;
 using seconds = std::chrono::duration<double>;
 
+constexpr double nanoseconds_in(seconds time) { return time.count() * 1e9; }
+
 struct side {
   std::string name;
   // Runs for about the given time and returns a cost. Throws if a result is wrong.

@@ -32,7 +32,7 @@ double sample_in_fresh_process(const std::string& side_name, int threads, bool q
   const std::string command = "'" + std::filesystem::read_symlink("/proc/self/exe").string() +
                               "' --only-side='" + side_name +
                               "' --threads=" + std::to_string(threads) + (quick ? " --quick" : "");
-  FILE* const child = popen(command.c_str(), "r");  // NOLINT(cert-env33-c): runs this program
+  FILE* const child = popen(command.c_str(), "r");
   check(child != nullptr, "could not start a process");
   std::array<char, 64> answer{};
   const bool answered = std::fgets(answer.data(), answer.size(), child) != nullptr;
@@ -147,7 +147,6 @@ bool run(const catalog& rows, const plan& settings) {
   initialize_library(settings);
   for (const int threads : thread_counts) {
     for (const row& each : rows.rows) {
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library's registry owns it
       benchmark::RegisterBenchmark(
           (each.name + "/threads:" + std::to_string(threads)).c_str(),
           [&, threads](benchmark::State& state) { measure_row(state, each, threads, settings); })

@@ -40,7 +40,7 @@ double nanoseconds_each(const contender& who, seconds budget, std::uint64_t righ
   });
   check(tally::total() - before == (warm_up.repeats + measured.repeats) * right_result,
         "wrong result");
-  return measured.elapsed.count() * 1e9 / static_cast<double>(measured.repeats);
+  return nanoseconds_in(measured.elapsed) / static_cast<double>(measured.repeats);
 }
 
 std::uint64_t result_of(const operation& reference) {
@@ -64,9 +64,7 @@ work giving(std::uint64_t result, std::size_t units, std::string unit) {
   return {units, std::move(unit), [result] { tally::add(result); }};
 }
 
-work numbered_subtasks(std::size_t count) {
-  return giving(std::uint64_t{count} * (count + 1) / 2, count, "subtask");
-}
+work numbered_subtasks(std::size_t count) { return giving(sum_of_values(count), count, "subtask"); }
 
 void add_timed(catalog& rows, std::string name, target goal, const work& job,
                const std::vector<contender>& contenders) {

@@ -40,6 +40,7 @@ work giving(std::uint64_t result, std::size_t units, std::string unit);
 // `count` subtasks, of which the one at `index` contributes value_of(index).
 work numbered_subtasks(std::size_t count);
 constexpr std::uint64_t value_of(std::size_t index) { return index + 1; }
+constexpr std::uint64_t sum_of_values(std::size_t count) { return count * (count + 1) / 2; }
 
 void add_timed(catalog& rows, std::string name, target goal, const work& job,
                const std::vector<contender>& contenders);

@@ -15,10 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr target level_with_raw{0.97};
 
-auto busy_for(seconds length) {
-  return [steps = steps_for(length)](std::size_t index) { tally::add(churn(index, steps)); };
-}
-
 void add_bodies(catalog& rows, const char* label, seconds length, target goal,
                 std::initializer_list<std::size_t> counts) {
   for (const std::size_t count : counts) {

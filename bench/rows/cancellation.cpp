@@ -10,6 +10,7 @@
 
 #include "harness/verdict.hpp"
 #include "rows/families.hpp"
+#include "rows/polling.hpp"
 #include "rows/ways.hpp"
 
 namespace bench {
@@ -22,19 +23,9 @@ using trial = std::function<clock::duration()>;
 side quantile_of(std::string name, double fraction, std::size_t trials, trial run) {
   return {std::move(name), [=](seconds /*budget*/) {
             samples delays(trials);
-            for (double& delay : delays) delay = seconds(run()).count() * 1e9;
+            for (double& delay : delays) delay = nanoseconds_in(run());
             return quantile(std::move(delays), fraction);
           }};
-}
-
-void poll_scope() {
-  while (!ts::this_task::is_cancelled()) {
-  }
-}
-
-void poll_group() {
-  while (!tbb::is_current_task_group_canceling()) {
-  }
 }
 
 // More pollers than cores would measure the kernel's time slice.
@@ -131,22 +122,19 @@ clock::duration overshoot_of_scope() {
 // A task_group has no deadline, so another thread sleeps until it and cancels the group.
 clock::duration overshoot_of_group() {
   const auto deadline = clock::now() + allowance;
-  tbb::task_group group;
+  // A bound context would forget a cancellation that came before its first task.
+  tbb::task_group_context context(tbb::task_group_context::isolated);
+  tbb::task_group group(context);
   const std::jthread timer([&] {
     std::this_thread::sleep_until(deadline);
     group.cancel();
   });
-  // The clock is a way out for a poller that began after the cancel, which TBB may then forget.
-  const auto poll = [&] {
-    while (!tbb::is_current_task_group_canceling() && clock::now() < deadline + 1s) {
-    }
-  };
-  for (std::size_t index = 1; index != busy_threads(); ++index) group.run(poll);
-  group.run_and_wait(poll);
+  for (std::size_t index = 1; index != busy_threads(); ++index) group.run([] { poll_group(); });
+  group.run_and_wait([] { poll_group(); });
   return clock::now() - deadline;
 }
 
-void add_polling_row(catalog& rows) {
+void add_polling_rows(catalog& rows) {
   constexpr std::size_t polls = 1000;
   const auto polling = [](auto cancelled) {
     return [cancelled] {
@@ -155,7 +143,6 @@ void add_polling_row(catalog& rows) {
       tally::add(running);
     };
   };
-  const auto in_subtask = [](const operation& loop) { ts::all(loop); };
   const auto in_timed_subtask = [](const operation& loop) { ts::all({.timeout = 1h}, loop); };
   const auto add = [&](std::string name, const setting& around) {
     add_timed(rows, std::move(name), {1}, giving(polls, polls, "call"),
@@ -209,7 +196,7 @@ void add_cancellation_rows(catalog& rows) {
   // The best of several tails would hide the tail, so this is one long round.
   add_overshoot("p99", 0.99, 500e3, 1, rows.large(1000));
 
-  add_polling_row(rows);
+  add_polling_rows(rows);
 }
 
 }  // namespace bench

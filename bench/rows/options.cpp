@@ -1,6 +1,5 @@
 // What each option and feature adds to a scope of empty subtasks, beside the nearest raw code.
 
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_pipeline.h>
 
 #include <chrono>

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "harness/row.hpp"
+#include "harness/tally.hpp"
 
 namespace bench {
 
@@ -38,6 +39,11 @@ inline std::size_t steps_for(seconds length) {
     return best / steps;
   }();
   return static_cast<std::size_t>(length / one_step);
+}
+
+// A subtask body that works for this long.
+inline auto busy_for(seconds length) {
+  return [steps = steps_for(length)](std::size_t index) { tally::add(churn(index, steps)); };
 }
 
 inline std::vector<std::uint32_t> scrambled_keys(std::size_t count) {

@@ -100,9 +100,9 @@ void add_joiner_rows(catalog& rows, std::size_t count, target goal) {
   add("await_all", [=] { through_handles<ts::await_all>(count); });
   add("await_all_or_throw", [=] { through_handles<ts::await_all_or_throw>(count); });
   add("any_successful", [=] {
-    const auto answer = fork_and_join(ts::open(ts::any_successful<refusal>{}), count,
-                                      [](std::size_t index) { return refuse(index); });
-    check(answer.error() != 0, "any_successful lost its result");
+    const auto first = fork_and_join(ts::open(ts::any_successful<refusal>{}), count,
+                                     [](std::size_t index) { return refuse(index); });
+    check(first.error() != 0, "any_successful lost its result");
   });
   add("all_until", [=] {
     const auto is_zero = [](const ts::outcome<number>& ended) { return ended.get() == 0; };

@@ -75,6 +75,8 @@ struct on_one_thread {
   }
 };
 
+inline void in_subtask(const operation& loop) { ts::all(loop); }
+
 // The nearest thing to an empty subtask that can be checked.
 inline constexpr auto count_in = [](std::size_t index) { tally::add(value_of(index)); };
 
