@@ -39,6 +39,13 @@ inline void unpoison([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t
 #endif
 }
 
+/// For one term of a condition: compilers guess that a pointer equals no other.
+[[gnu::always_inline]] inline bool usually(bool condition) noexcept {
+  return __builtin_expect(static_cast<long>(condition), 1) != 0;
+}
+
+[[gnu::always_inline]] inline bool rarely(bool condition) noexcept { return !usually(!condition); }
+
 /// Data that different threads write is kept this far apart.
 inline constexpr std::size_t cache_line = 64;
 

@@ -40,13 +40,15 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
   }
 }
 
-[[gnu::always_inline]] inline void close_inline(scope_node& node) noexcept {
-  if (node.is_live() || node.pins.load(std::memory_order_acquire) != 0 ||
-      node.needs_cleaning.load(std::memory_order_relaxed)) [[unlikely]] {
+// For a node that has been joined, or else `live`.
+[[gnu::always_inline]] inline void close_inline(thread_state& self, scope_node& node,
+                                                bool live) noexcept {
+  if (live || rarely(node.pins.load(std::memory_order_acquire) != 0) ||
+      rarely(node.needs_cleaning.load(std::memory_order_relaxed))) {
     wind_up(node);
   }
-  const owner_guard guard(*node.thread);
-  node.thread->unlink(node);
+  const owner_guard guard(self);
+  self.unlink(node);
   node.phase.store(scope_phase::closed, std::memory_order_relaxed);
 }
 
@@ -99,7 +101,9 @@ const frame* outermost(const frame* start) noexcept {
 
 }  // namespace
 
-void close_node(scope_node& node) noexcept { close_inline(node); }
+[[gnu::noinline]] void close_node(scope_node& node) noexcept {
+  close_inline(*node.thread, node, node.is_live());
+}
 
 void close_since(thread_state& self, std::uint64_t id) noexcept {
   while (scope_node* newest = newest_scope_since(self, id)) close_node(*newest);
@@ -119,11 +123,12 @@ void scope_base::close() {
 
 scope_base::~scope_base() noexcept(false) {
   scope_node& scope = *node_;
-  const thread_state* const self = current_thread;
-  if (self == scope.thread && self->top == &scope && self->running == scope.opened_at.top &&
-      scope.phase.load(std::memory_order_relaxed) == scope_phase::joined) [[likely]] {
-    close_inline(scope);
-    recycle(scope);
+  thread_state* const self = current_thread;
+  if (usually(self == scope.thread) && usually(self->top == &scope) &&
+      usually(self->running == scope.opened_at.top) &&
+      usually(scope.phase.load(std::memory_order_relaxed) == scope_phase::joined)) {
+    close_inline(*self, scope, false);
+    recycle(scope, self);
   } else {
     destroy_with_care(scope);
   }

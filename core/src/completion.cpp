@@ -48,7 +48,7 @@ void count_towards_room(scope_node& scope) noexcept {
 
 [[gnu::noinline]] void conclude_otherwise(lane& here, subtask_record& record,
                                           const ending& end) noexcept {
-  conclude<false>(here, record, end);
+  conclude<false>(*here.scope, here, record, end);
 }
 
 [[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {

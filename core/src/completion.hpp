@@ -46,9 +46,8 @@ void count_towards_room(scope_node& scope) noexcept;
 /// Ends a subtask whose callable has been destroyed. `Plain` promises a success in a plain scope
 /// that has just been seen not to be cancelled.
 template <bool Plain>
-[[gnu::always_inline]] inline void conclude(lane& here, subtask_record& record,
+[[gnu::always_inline]] inline void conclude(scope_node& scope, lane& here, subtask_record& record,
                                             const ending& end) noexcept {
-  scope_node& scope = *here.scope;
   const bool one_at_a_time = !Plain && !scope.hooks->concurrent;
   if (one_at_a_time) scope.hook_lock.lock();
 
@@ -79,7 +78,8 @@ template <bool Plain>
   if (!Plain && scope.observers != nullptr && end.started) [[unlikely]] {
     report_end(scope, record);
   }
-  if (edge* dependents = finish(record, *scope.thread)) release_dependents(here, dependents);
+  if (edge* dependents = finish(record, *scope.thread); rarely(dependents != nullptr))
+    release_dependents(here, dependents);
   if (!Plain && scope.max_pending != 0 && &here != &scope) {
     count_towards_room(scope);
   } else {

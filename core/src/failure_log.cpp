@@ -29,7 +29,7 @@ std::size_t weight(const failure& thrown) noexcept {
   return thrown.nested != nullptr ? thrown.nested->error_count() : 1;
 }
 
-void flatten_into(failure_report& report, const failure& thrown) {
+void flatten_into(const scope_node& scope, failure_report& report, const failure& thrown) {
   const std::exception_ptr single = thrown.error.nested_ptr();
   for (const std::exception_ptr& error :
        thrown.nested != nullptr ? thrown.nested->errors() : std::span(&single, 1)) {
@@ -37,6 +37,8 @@ void flatten_into(failure_report& report, const failure& thrown) {
       --report.count;
     } else if (report.errors.size() < most_errors) {
       report.errors.push_back(error);
+    } else {
+      notify(scope, &observer::on_unreported_error, error);
     }
   }
 }
@@ -98,9 +100,9 @@ void failure_log::throw_failed(const scope_node& scope) {
   auto report = std::make_shared<failure_report>();
   // A cause that is not in a full log is most likely one of those that were counted but not kept.
   report->count = count_ + (logged != nullptr || overflowed_ ? 0 : weight(first));
-  flatten_into(*report, first);
+  flatten_into(scope, *report, first);
   for (const failure& kept : kept_) {
-    if (&kept != logged) flatten_into(*report, kept);
+    if (&kept != logged) flatten_into(scope, *report, kept);
   }
 
   std::string message = describe(scope) + ": ";

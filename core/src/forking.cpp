@@ -59,7 +59,8 @@ bool call_on_fork_here(scope_node& scope, std::size_t index) {
 // Gives the record its place in the scope. Returns false if the scope is cancelled, and then the
 // subtask has ended. Nothing after this may throw.
 template <bool Plain>
-[[gnu::always_inline]] inline bool enrol(scope_node& scope, subtask_record& record) {
+[[gnu::always_inline]] inline bool enrol(const thread_state& self, scope_node& scope,
+                                         subtask_record& record) {
   if (!Plain && scope.hooks->on_fork != nullptr) {
     record.index = next_index_with_hook(scope);
   } else if (!Plain && scope.any_task_may_fork) [[unlikely]] {
@@ -69,7 +70,7 @@ template <bool Plain>
     scope.forked.store(record.index + 1, std::memory_order_relaxed);
   }
   record.scope_id = scope.id;
-  record.exceptions_at_fork = static_cast<std::uint16_t>(current_thread->exceptions_in_flight());
+  record.exceptions_at_fork = static_cast<std::uint16_t>(self.exceptions_in_flight());
   if (scope.why.load(std::memory_order_acquire) == cause::none) [[likely]] {
     return true;
   }
@@ -82,12 +83,12 @@ template <bool Plain>
   if (record.ops->inputs != nullptr) adopt_sources(scope, record.ops->inputs(record));
   if (scope.threads != nullptr) [[unlikely]] {
     own_threads::ticket thread = scope.threads->start_for(scope, record);
-    if (!enrol<false>(scope, record)) return;
+    if (!enrol<false>(*current_thread, scope, record)) return;
     post(scope, record, queue_end::back);
     scope.threads->launch(scope, std::move(thread));
-  } else if (enrol<false>(scope, record)) {
+  } else if (enrol<false>(*current_thread, scope, record)) {
     if (near != nullptr) {
-      push(*near, record);
+      push(*near->thread, *near, record);
     } else {
       post(scope, record, queue_end::back);
     }
@@ -159,10 +160,10 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
 thread_state* scope_base::fork(subtask_record& record) {
   scope_node& scope = *node_;
   thread_state* const home = scope.thread;  // now, as another forker may outlast the scope
-  if (!scope.plain || record.ops->inputs != nullptr || !is_plainly_owned(scope)) [[unlikely]] {
+  if (rarely(!scope.plain) || rarely(record.ops->inputs != nullptr) || !is_plainly_owned(scope)) {
     fork_in_full(scope, record);
-  } else if (enrol<true>(scope, record)) [[likely]] {
-    push(scope, record);
+  } else if (enrol<true>(*home, scope, record)) [[likely]] {
+    push(*home, scope, record);
   }
   return home;
 }

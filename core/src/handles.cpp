@@ -71,9 +71,10 @@ scope_node* unjoined_own_scope(subtask_link link) noexcept {
 
 void require_value(subtask_link link) {
   // Nearly always the scope is the thread's newest, and has just been joined.
-  if (link.record != nullptr && link.home == current_thread &&
-      link.home->top->id == link.record->scope_id && !link.home->top->scope->is_live() &&
-      link.record->state.load(std::memory_order_acquire) == verdict::succeeded) [[likely]] {
+  if (usually(link.record != nullptr) && usually(link.home == current_thread) &&
+      usually(link.home->top->id == link.record->scope_id) &&
+      usually(!static_cast<const scope_node*>(link.home->top)->is_live()) &&
+      usually(link.record->state.load(std::memory_order_acquire) == verdict::succeeded)) {
     return;
   }
   require_value_in_full(link);

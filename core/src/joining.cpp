@@ -5,6 +5,7 @@
 #include "cancellation.hpp"
 #include "execution.hpp"
 #include "messages.hpp"
+#include "observers.hpp"
 #include "ownership.hpp"
 #include "timer.hpp"
 #include "waiting.hpp"
@@ -14,12 +15,17 @@ namespace {
 
 // Marks the node joined if nothing is unfinished. Under one lock with the last look at the
 // deadline, so that is_cancelled(), once true, stays true.
-[[gnu::always_inline]] inline bool try_to_end(scope_node& node, bool& cancelled) noexcept {
-  const owner_guard guard(*node.thread);
-  if (!node.queue.empty() || node.holds.load(std::memory_order_relaxed) != 0) return false;
-  cancelled = node.looks_cancelled();
+[[gnu::always_inline]] inline bool try_to_end(thread_state& self, scope_node& node,
+                                              bool& cancelled) noexcept {
+  const owner_guard guard(self);
+  if (rarely(!node.queue.empty()) || rarely(node.holds.load(std::memory_order_relaxed) != 0)) {
+    return false;
+  }
+  if (node.is_in_doubt()) {
+    cancelled = node.is_due();
+    remove_alarm(node);
+  }
   node.phase.store(scope_phase::joined, std::memory_order_relaxed);
-  if (node.own_deadline.load(std::memory_order_relaxed) != never) remove_alarm(node);
   return true;
 }
 
@@ -37,21 +43,25 @@ namespace {
   }
 }
 
-[[gnu::always_inline]] inline void complete_inline(scope_node& node) noexcept {
+// Returns whether it was cancelled.
+template <bool Plain>
+[[gnu::always_inline]] inline bool complete_as(scope_node& node) noexcept {
+  thread_state& self = *node.thread;
   node.phase.store(scope_phase::busy, std::memory_order_relaxed);
-  const bool unrestricted = node.is_unrestricted();
-  if (unrestricted && node.forked.load(std::memory_order_relaxed) != 0) {
+  const bool unrestricted = Plain || node.is_unrestricted();
+  if constexpr (Plain) {
+    drain_as<true>(self, node, node, scope_node::unlimited);
+  } else if (unrestricted && node.kind == lane_kind::scope) {
     drain(node, scope_node::unlimited);
   }
   bool cancelled = false;
-  if (!unrestricted || !try_to_end(node, cancelled)) {
+  if (!unrestricted || rarely(!try_to_end(self, node, cancelled))) {
     wait_for_subtasks(node);
-    try_to_end(node, cancelled);
+    try_to_end(self, node, cancelled);
   }
-  if (node.has_own_station()) node.own_station.recall();
-  if (cancelled) [[unlikely]] {
-    announce_cancellation(node);
-  }
+  if (rarely(node.has_own_station())) node.own_station.recall();
+  if (rarely(cancelled)) announce_cancellation(node);
+  return cancelled;
 }
 
 [[gnu::noinline]] bool judge(scope_node& scope) {
@@ -68,7 +78,7 @@ namespace {
 
 }  // namespace
 
-void complete(scope_node& node) noexcept { complete_inline(node); }
+[[gnu::noinline]] void complete(scope_node& node) noexcept { complete_as<false>(node); }
 
 void throw_interrupted(const scope_node& node, cause why) {
   if (why == own(cancel_reason::deadline)) throw timeout_error(describe(node) + " timed out");
@@ -77,17 +87,24 @@ void throw_interrupted(const scope_node& node, cause why) {
 
 bool scope_base::join() {
   scope_node& scope = *node_;
-  if (!is_plainly_owned(scope)) [[unlikely]] {
-    require_open_owner(scope, "join()");
+  if (usually(scope.plain) && is_plainly_owned(scope)) {
+    const bool cancelled = complete_as<true>(scope);
+    if (usually(!cancelled && !scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
+  } else {
+    if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
+    complete(scope);
   }
-  complete_inline(scope);
-  // A canceller sets the cause before it marks the node.
-  return (scope.why.load(std::memory_order_relaxed) != cause::none ||
-          scope.needs_cleaning.load(std::memory_order_relaxed)) &&
-         judge(scope);
+  return judge(scope);
 }
 
 void scope_base::fail() { node_->failures.throw_failed(*node_); }
+
+void scope_base::unwrap(const failed_error& error) const {
+  for (const std::exception_ptr& other : error.errors().subspan(1)) {
+    notify(*node_, &observer::on_unreported_error, other);
+  }
+  error.rethrow_cause();
+}
 
 void scope_base::shorten_deadline(any_time_point deadline) {
   scope_node& scope = *node_;

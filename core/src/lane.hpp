@@ -4,7 +4,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
+#include "failure.hpp"
 #include "frame.hpp"
 #include "stop_slot.hpp"
 #include "subtask_queue.hpp"
@@ -47,8 +49,9 @@ struct lane {
   bool watched = false;                // a joiner is waiting in TBB under this lane's tag
   lane_kind kind = lane_kind::scope;
 
-  frame task;      // what its subtasks run in
-  stop_slot stop;  // the running subtask's
+  frame task;                     // what its subtasks run in
+  stop_slot stop;                 // the running subtask's
+  std::optional<failure> thrown;  // by the running subtask; for this thread only
 
   [[nodiscard]] bool is_guest() const noexcept { return kind >= lane_kind::helper; }
   [[nodiscard]] bool has_subtasks() const noexcept {

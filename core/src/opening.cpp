@@ -96,7 +96,7 @@ void arm(scope_node& node, const options& settings) {
     }
     if (settings != nullptr && kind == lane_kind::scope) take_options(node, *settings);
     if (kind != lane_kind::sleeper) attach_observers(node);
-    node.plain = node.plain && node.observers == nullptr && node.threads == nullptr &&
+    node.plain = node.plain && node.observers == nullptr && node.is_unrestricted() &&
                  node.max_pending == 0 && !node.any_task_may_fork;
   } catch (...) {
     node.phase.store(scope_phase::closed, std::memory_order_relaxed);
@@ -125,7 +125,6 @@ void arm(scope_node& node, const options& settings) {
 [[gnu::always_inline]] inline scope_node& open_node(lane_kind kind, void* joiner,
                                                     const joiner_ops* hooks, options* settings,
                                                     call_site site) {
-  const instant opened = os::coarse_now();
   thread_state& self = this_thread();
   scope_node& node = take_node(self);
   const place where = self.here();
@@ -135,23 +134,25 @@ void arm(scope_node& node, const options& settings) {
   node.hooks = hooks;
   node.plain = hooks != nullptr && hooks->plain;
   node.site = site;
-  node.opened = opened;
   node.deadline.store(never, std::memory_order_relaxed);
   node.forked.store(0, std::memory_order_relaxed);
   node.finished.store(0, std::memory_order_relaxed);
   node.phase.store(scope_phase::open, std::memory_order_relaxed);
 
+  node.opened = os::coarse_now();
+
   const frame& opener = *where.top;
   tbb::task_arena* const arena = settings != nullptr ? settings->arena : nullptr;
-  const bool stands_alone =
-      kind != lane_kind::scope || !opener.local || where.group != opener.group || arena != nullptr;
+  const bool stands_alone = kind != lane_kind::scope || rarely(!opener.local) ||
+                            rarely(where.group != opener.group) || arena != nullptr;
   if (stands_alone) {
     stand_alone(self, node, kind, arena);
   } else {
     descend_from(node, opener);
     bridge::copy_floating_point_mode(node.context, *where.group);
   }
-  const bool elaborate = settings != nullptr || any_observer() || self.stack_is_nearly_full();
+  const bool elaborate =
+      settings != nullptr || rarely(any_observer()) || rarely(self.stack_is_nearly_full());
   if (elaborate) [[unlikely]] {
     prepare(node, kind, settings);
   }
@@ -169,8 +170,12 @@ void arm(scope_node& node, const options& settings) {
 
 }  // namespace
 
-scope_base::scope_base(void* joiner, const joiner_ops& ops, options* settings, call_site site)
-    : node_(&open_node(lane_kind::scope, joiner, &ops, settings, site)) {}
+scope_base::scope_base(void* joiner, const joiner_ops& ops, std::source_location location,
+                       const char* form)
+    : node_(&open_node(lane_kind::scope, joiner, &ops, nullptr, {location, form})) {}
+
+scope_base::scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site)
+    : node_(&open_node(lane_kind::scope, joiner, &ops, &settings, site)) {}
 
 temporary_node::temporary_node(lane_kind kind, options* settings, call_site site)
     : node(open_node(kind, nullptr, nullptr, settings, site)) {}

@@ -10,8 +10,12 @@ namespace taskscope::detail {
 /// The common case: the scope is open, and the caller is exactly where it was opened.
 [[gnu::always_inline]] inline bool is_plainly_owned(const scope_node& scope) noexcept {
   const thread_state* const self = current_thread;
-  return self == scope.thread && scope.phase.load(std::memory_order_relaxed) == scope_phase::open &&
-         self->here() == scope.opened_at;
+  if (rarely(self != scope.thread) ||
+      rarely(scope.phase.load(std::memory_order_relaxed) != scope_phase::open)) {
+    return false;
+  }
+  const place where = self->here();
+  return usually(where.top == scope.opened_at.top) && usually(where.group == scope.opened_at.group);
 }
 
 /// Whether the caller owns the scope, which has not been closed.

@@ -8,8 +8,8 @@
 namespace taskscope::detail {
 
 /// Queues a new subtask on one of this thread's lanes.
-[[gnu::always_inline]] inline void push(lane& target, subtask_record& record) noexcept {
-  thread_state& self = *target.thread;
+[[gnu::always_inline]] inline void push(thread_state& self, lane& target,
+                                        subtask_record& record) noexcept {
   station& outlet = target.outlet();
   bool wanted = false;
   {

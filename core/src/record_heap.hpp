@@ -22,9 +22,8 @@ class record_heap {
   /// `size` is at most largest_pooled.
   [[gnu::always_inline]] void* allocate(std::size_t size) {
     page* source = current_[class_of(size)];
-    if (source == nullptr || source->free == nullptr) [[unlikely]] {
+    if (rarely(source == nullptr) || rarely(source->free == nullptr))
       source = &refill(class_of(size));
-    }
     block* taken = source->free;
     unpoison(taken, size);
     source->free = taken->next;
@@ -87,7 +86,7 @@ class record_heap {
     poison(freed, sizeof(block));
     source.free = freed;
     --source.used;
-    if (source.place != page::current && (source.used == 0 || source.place == page::full))
+    if (rarely(source.place != page::current) && (source.used == 0 || source.place == page::full))
         [[unlikely]] {
       refile(source);
     }

@@ -75,7 +75,7 @@ inline bool is_finished(const subtask_record& record) noexcept {
 }
 
 inline void destroy_callable(subtask_record& record) noexcept {
-  if (record.ops->destroy_callable != nullptr) record.ops->destroy_callable(record);
+  if (rarely(record.ops->destroy_callable != nullptr)) record.ops->destroy_callable(record);
 }
 
 inline void destroy_value(subtask_record& record) noexcept {
@@ -92,8 +92,8 @@ inline void destroy_value(subtask_record& record) noexcept {
 
 /// Frees a finished record, with its result or error.
 [[gnu::always_inline]] inline void destroy(subtask_record& record) noexcept {
-  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded ||
-      record.ops->destroy_value != nullptr) {
+  if (rarely(record.state.load(std::memory_order_relaxed) != verdict::succeeded) ||
+      rarely(record.ops->destroy_value != nullptr)) {
     destroy_result(record);
   }
   free_record_memory(&record, *record.ops);

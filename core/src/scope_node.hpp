@@ -61,7 +61,7 @@ struct scope_node : lane {
 
   /// False for most scopes, most of the time; and then it does not look cancelled.
   [[nodiscard, gnu::always_inline]] bool is_in_doubt() const noexcept {
-    return exposed.load(std::memory_order_acquire) || bridge::is_cancelled(context);
+    return rarely(exposed.load(std::memory_order_acquire)) || rarely(bridge::is_cancelled(context));
   }
 
   [[nodiscard]] bool is_due() const noexcept;
@@ -168,7 +168,7 @@ struct scope_node : lane {
 
 /// Whether the subtask that `where` is running has been cancelled, or is due to be.
 [[gnu::always_inline]] inline bool looks_cancelled(const lane& where) noexcept {
-  return where.withdrawn.load(std::memory_order_acquire) || where.scope->looks_cancelled();
+  return rarely(where.withdrawn.load(std::memory_order_acquire)) || where.scope->looks_cancelled();
 }
 
 }  // namespace taskscope::detail

@@ -69,7 +69,7 @@ void station::tell_waiters() const noexcept {
 }
 
 // Only a scope with a guest on the way here can be waiting: the owners of the others are beneath.
-void station::wake_joiners() const noexcept {
+[[gnu::noinline]] void station::wake_joiners() const noexcept {
   for (const station* next = this; next != nullptr; next = next->upstream) {
     if (next->base.is_guest()) next->base.scope->signal.raise();
   }

@@ -13,6 +13,7 @@ class subtask_queue {
   [[nodiscard]] subtask_record& front() const noexcept { return *first_; }
 
   void push_back(subtask_record& record) noexcept {
+    record.next = nullptr;
     (size_++ == 0 ? first_ : last_->next) = &record;
     last_ = &record;
   }
@@ -26,12 +27,13 @@ class subtask_queue {
   /// The queue must not be empty.
   subtask_record& pop_front() noexcept {
     subtask_record& record = *first_;
-    if (--size_ != 0) first_ = record.next;
+    first_ = record.next;
+    --size_;
     return record;
   }
 
  private:
-  // Both mean nothing while the size is 0, and neither does the last record's link.
+  // Both mean nothing while the size is 0.
   subtask_record* first_ = nullptr;
   subtask_record* last_ = nullptr;
   std::size_t size_ = 0;

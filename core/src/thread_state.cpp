@@ -43,7 +43,7 @@ const os::thread_exit_hook& exit_hook() {
 }
 
 // The Itanium C++ ABI lays the per-thread exception state out like this.
-const unsigned* uncaught_exception_count() noexcept {
+[[maybe_unused]] const unsigned* uncaught_exception_count() noexcept {
   struct exception_globals {
     void* caught;
     unsigned uncaught;

@@ -23,15 +23,14 @@ struct thread_state {
   /// Puts a lane on top of the list. The caller is this thread, and holds the lock.
   void link(lane& added) noexcept {
     added.id = ++last_id;
-    added.below = top;
     added.above = nullptr;
-    top->above = &added;
-    top = &added;
+    added.below = std::exchange(top, &added);
+    added.below->above = &added;
   }
 
   void unlink(lane& removed) noexcept {
     removed.below->above = removed.above;
-    (removed.above != nullptr ? removed.above->below : top) = removed.below;
+    (rarely(removed.above != nullptr) ? removed.above->below : top) = removed.below;
   }
 
   /// The lane with this id, or null if it has ended. The caller holds the lock.
@@ -39,7 +38,7 @@ struct thread_state {
 
   /// Whether `dispatcher` is the one that the thread is using now.
   [[nodiscard, gnu::always_inline]] bool has_dispatcher() const noexcept {
-    return dispatcher != nullptr && dispatcher->thread != nullptr;
+    return usually(dispatcher != nullptr) && usually(dispatcher->thread != nullptr);
   }
 
   /// The one that the thread is using now, if it can be found.
@@ -116,7 +115,7 @@ thread_state& make_this_thread();
 
 [[gnu::always_inline]] inline thread_state& this_thread() {
   thread_state* const self = current_thread;
-  return self != nullptr ? *self : make_this_thread();
+  return usually(self != nullptr) ? *self : make_this_thread();
 }
 
 /// Null if memory has run out.
@@ -164,8 +163,8 @@ class thread_guard {
 
  private:
   [[gnu::always_inline]] biased_lock::ticket acquire() noexcept {
-    return &target_ == current_thread ? target_.lock.lock_as_owner()
-                                      : target_.lock.lock_as_visitor();
+    return usually(&target_ == current_thread) ? target_.lock.lock_as_owner()
+                                               : target_.lock.lock_as_visitor();
   }
 
   thread_state& target_;

@@ -173,7 +173,7 @@ void watch_hosts(thread_state& self) {
   promise_visit(self, next_poll(), [&] { self.alarms.polled = true; });
 }
 
-void remove_alarm(scope_node& node) noexcept {
+[[gnu::noinline]] void remove_alarm(scope_node& node) noexcept {
   const instant deadline = node.own_deadline.load(std::memory_order_relaxed);
   if (deadline == never) return;
   alarm_book& book = node.thread->alarms;

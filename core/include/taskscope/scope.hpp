@@ -40,12 +40,13 @@ class scope {
 
   /// Opens a scope in place, as for a member or std::optional::emplace(). Otherwise call open().
   explicit scope(J joiner = J(), call_site site = std::source_location::current())
-      : joiner_(std::move(joiner)), base_(std::addressof(joiner_), detail::ops_of<J>, {}, site) {}
+      : joiner_(std::move(joiner)),
+        base_(std::addressof(joiner_), detail::ops_of<J>, site.location, site.form) {}
 
   /// Opens a scope in place, with options.
   scope(J joiner, options&& settings, call_site site = std::source_location::current())
       : joiner_(std::move(joiner)),
-        base_(std::addressof(joiner_), detail::ops_of<J>, &settings, site) {}
+        base_(std::addressof(joiner_), detail::ops_of<J>, settings, site) {}
 
   scope(const scope&) = delete;
   scope& operator=(const scope&) = delete;
@@ -114,6 +115,11 @@ class scope {
         return std::forward<Handler>(handler)(error);
       }
     }
+  }
+
+  /// Joins, but on a failure throws the cause itself. Any other errors go to the observers.
+  result_type join_or_throw_cause() {
+    return join_or([this](const failed_error& error) { base_.unwrap(error); });
   }
 
   /// Says that the rest is not needed; join() still gives the joiner's result. For any thread.

@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <source_location>
 #include <stop_token>
 #include <taskscope/detail/subtask_record.hpp>
+#include <taskscope/errors.hpp>
 #include <taskscope/joiner.hpp>
 #include <taskscope/options.hpp>
 #include <taskscope/outcome.hpp>
@@ -65,8 +67,8 @@ inline constexpr joiner_ops ops_of = [] {
 
 class scope_base {
  public:
-  /// `settings` may be null.
-  scope_base(void* joiner, const joiner_ops& ops, options* settings, call_site site);
+  scope_base(void* joiner, const joiner_ops& ops, std::source_location location, const char* form);
+  scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site);
   scope_base(const scope_base&) = delete;
   scope_base& operator=(const scope_base&) = delete;
   ~scope_base() noexcept(false);
@@ -79,6 +81,9 @@ class scope_base {
 
   /// Throws the failed_error whose cause is the exception being handled.
   [[noreturn]] void fail();
+
+  /// Throws the cause of `error`, which fail() threw, and gives its other errors to the observers.
+  [[noreturn]] void unwrap(const failed_error& error) const;
 
   void shorten_deadline(any_time_point deadline);
   void cancel() noexcept;

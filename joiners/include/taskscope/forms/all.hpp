@@ -31,7 +31,7 @@ auto all_in(scope<>&& calls, F&&... fns) {
   // The braces make the forks happen from left to right.
   std::tuple<decltype(calls.fork(std::forward<F>(fns)))...> handles{
       calls.fork(std::forward<F>(fns))...};
-  join_or_throw_cause(calls);
+  calls.join_or_throw_cause();
   return std::apply(
       [](auto&... handle) {
         return std::tuple<decltype(value_or_monostate(handle))...>{value_or_monostate(handle)...};

@@ -20,7 +20,7 @@ auto any(options settings, F&&... fns) {
   auto race = open(any_successful<std::common_type_t<parts::result_of<F>...>>{},
                    std::move(settings), {std::source_location{}, "ts::any"});
   (race.fork(std::forward<F>(fns)), ...);
-  return parts::join_or_throw_cause(race);
+  return race.join_or_throw_cause();
 }
 
 /// As any(), with default options.

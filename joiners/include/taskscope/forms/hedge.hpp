@@ -64,7 +64,7 @@ auto hedge(options settings, any_duration delay, std::size_t attempts, F ask,
   settings.any_task_may_fork = true;
   auto race = open(parts::hedge_joiner<answer>(pacer), std::move(settings), {where, "ts::hedge"});
   race.fork(parts::hedge_attempt<answer, F>{&race, &pacer, &ask, 0, attempts});
-  return parts::join_or_throw_cause(race);
+  return race.join_or_throw_cause();
 }
 
 /// As hedge(), with default options.

@@ -71,7 +71,7 @@ auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn
       return static_cast<joiner_value_t<J>>(item.pass_to(fn));
     });
   }
-  return join_or_throw_cause(each);
+  return each.join_or_throw_cause();
 }
 
 }  // namespace parts
