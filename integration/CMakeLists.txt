@@ -12,6 +12,6 @@ target_link_libraries(taskscope_integration
 set_target_properties(taskscope_integration PROPERTIES
   EXPORT_NAME integration POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON)
 
-if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
+if(developing)
   add_subdirectory(examples)
 endif()

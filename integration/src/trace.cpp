@@ -107,7 +107,7 @@ class trace_writer {
     entry["ph"] = phase;
     entry["pid"] = process_;
     entry["tid"] = subject.thread;
-    entry["args"]["scope"] = subject.scope;
+    entry["args"]["scope"] = std::to_string(subject.scope);  // a viewer's numbers have 53 bits
     return entry;
   }
 
