@@ -51,7 +51,7 @@ origin find_origin(scope_node& start) noexcept {
   if (!node.why.compare_exchange_strong(before, why)) return false;
   node.mark_for_cleaning();
   if (node.kind == lane_kind::scope) {
-    node.context.cancel_group_execution();
+    bridge::cancel(node.context);
   } else if (node.kind == lane_kind::sleeper) {
     node.signal.raise();
   }
@@ -68,15 +68,12 @@ origin find_origin(scope_node& start) noexcept {
   }
 }
 
-[[gnu::noinline]] void spread(scope_node& node, const subtask_record* withdrawn) noexcept {
+[[gnu::noinline]] void spread(scope_node& node) noexcept {
   stop_triggers triggers;
   auto visit = [&](lane& next) {
     if (!next.is_guest()) {
       if (!next.scope->is_live()) return false;
       if (&next != &node) follow_parent(*next.scope);
-    }
-    if (withdrawn != nullptr && next.current.load(std::memory_order_relaxed) == withdrawn) {
-      next.withdrawn.store(true, std::memory_order_release);
     }
     const bool flagged = next.scope->why.load(std::memory_order_acquire) != cause::none;
     if (flagged && !next.is_guest()) triggers.add(next.scope->scope_stop.take_trigger());
@@ -92,12 +89,22 @@ origin find_origin(scope_node& start) noexcept {
   if (!is_inherited(node.why.load(std::memory_order_relaxed))) report_cancellation(node);
 }
 
+void cancel_running(scope_node& scope, const subtask_record& record) noexcept {
+  auto mark = [&](lane& next) {
+    if (next.current.load(std::memory_order_relaxed) != &record) return false;
+    next.withdrawn.store(true, std::memory_order_release);
+    return true;
+  };
+  // A walk of its own: the subtask's heirs may come before its lane among the scope's guests.
+  if (thread_guard guard(*scope.thread); !walk(guard, scope, mark)) return;
+  spread(scope);
+}
+
 [[gnu::noinline]] void carry_out(scope_node& node) noexcept {
   if (node.why.load(std::memory_order_acquire) != cause::none) return;
   const origin first = find_origin(node);
+  if (flag(*first.node, first.why)) spread(*first.node);
   // If another thread set that flag, its walk may not have come this far yet.
-  if (flag(*first.node, first.why) || first.node != &node) spread(*first.node);
-  // A node that is opening on a thread that the tree does not know yet is not reached from above.
   if (flag(node, inherited(first.why))) spread(node);
 }
 

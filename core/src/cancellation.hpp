@@ -22,9 +22,12 @@ namespace taskscope::detail {
 /// passed, takes the place of `why`. spread() must follow.
 bool flag(scope_node& node, cause why) noexcept;
 
-/// Carries a node's cancellation and deadline down the tree, and stops the tokens there. With
-/// `withdrawn`, it also cancels that one subtask. The caller keeps the node from closing.
-void spread(scope_node& node, const subtask_record* withdrawn = nullptr) noexcept;
+/// Carries a node's cancellation and deadline down the tree, and stops the tokens there. The caller
+/// keeps the node from closing.
+void spread(scope_node& node) noexcept;
+
+/// Cancels one subtask of the scope, if it is running. The caller keeps the scope from closing.
+void cancel_running(scope_node& scope, const subtask_record& record) noexcept;
 
 void copy_from_parent(scope_node& node) noexcept;
 
@@ -52,7 +55,7 @@ void carry_out(scope_node& node) noexcept;
 /// Cancels a node, unless an earlier cause is due. The caller keeps it from closing.
 void cancel(scope_node& node, cancel_reason reason) noexcept;
 
-/// Keeps a node from closing, for a thread that is not part of its work.
+/// Keeps a node from ending, for a thread that is not part of its work.
 class pin {
  public:
   /// The caller holds the lock of the node's thread, and has seen that it is_live().
@@ -60,7 +63,7 @@ class pin {
     node.pins.fetch_add(1, std::memory_order_relaxed);
   }
   pin(const pin&) = delete;
-  // Release: the owner (acquire, in close) may then reuse the node.
+  // Release: the owner (acquire, in join) may then reuse the node.
   ~pin() { node_.pins.fetch_sub(1, std::memory_order_release); }
 
  private:

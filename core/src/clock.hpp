@@ -20,7 +20,8 @@ inline instant saturating_add(instant time, nanoseconds delay) noexcept {
   return instant(nanoseconds(sum));
 }
 
-/// Exact, but while `time` is far off it reads only the coarse clock.
+/// While `time` is far off it reads only the coarse clock. Should that stall for longer than the
+/// kernel allows, the answer is late, and the timer makes up for it.
 bool has_passed(instant time) noexcept;
 
 }  // namespace taskscope::detail

@@ -29,12 +29,10 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
     if (node.kind == lane_kind::scope) cancel(node, cancel_reason::closed);
     complete(node);
   }
-  node.stop_link.reset();  // waits for its callback
-  // Nobody pins a node that has been joined.
-  spin_until([&] { return node.pins.load(std::memory_order_acquire) == 0; });
+  if (node.has_own_station()) node.own_station.recall();  // if it was joined in another arena
+  node.stop_link.reset();                                 // waits for its callback
   if (node.own_station.vacated_at != 0) reoccupy(node.own_station);
   if (node.observers != nullptr) {
-    report_cancellation(node);
     node.failures.report_unthrown(node);
     notify(node, &observer::on_close);
   }
@@ -43,8 +41,7 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
 // For a node that has been joined, or else `live`.
 [[gnu::always_inline]] inline void close_inline(thread_state& self, scope_node& node,
                                                 bool live) noexcept {
-  if (live || rarely(node.pins.load(std::memory_order_acquire) != 0) ||
-      rarely(node.needs_cleaning.load(std::memory_order_relaxed))) {
+  if (live || rarely(node.needs_cleaning.load(std::memory_order_relaxed))) {
     wind_up(node);
   }
   const owner_guard guard(self);

@@ -48,7 +48,8 @@ void count_towards_room(scope_node& scope) noexcept;
 template <bool Plain>
 [[gnu::always_inline]] inline void conclude(scope_node& scope, lane& here, subtask_record& record,
                                             const ending& end) noexcept {
-  const bool one_at_a_time = !Plain && !scope.hooks->concurrent;
+  // Settled first, so that stop callbacks seldom run under the lock.
+  const bool one_at_a_time = !Plain && !scope.hooks->concurrent && !settle(scope);
   if (one_at_a_time) scope.hook_lock.lock();
 
   // This is the subtask's turn: from here on its state is what the joiner is told, or unavailable.

@@ -39,7 +39,6 @@ template <bool Plain>
       conclude<Plain>(scope, here, record, {.state = verdict::succeeded});
     }
   }
-  if (rarely(here.stop.is_used())) retire_stop_token(here);
 }
 
 /// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false.
@@ -78,6 +77,7 @@ template <bool Plain>
         std::size_t left = most;
         while (subtask_record* record = claim(self, here, Plain || left-- != 0)) {
           run<Plain>(self, scope, here, *record);
+          if (rarely(here.stop.is_used())) retire_stop_token(here);
         }
       });
 }

@@ -29,10 +29,23 @@ std::size_t weight(const failure& thrown) noexcept {
   return thrown.nested != nullptr ? thrown.nested->error_count() : 1;
 }
 
+template <std::invocable<const std::exception_ptr&> F>
+void for_each_error(const failure& thrown, F fn) {
+  if (thrown.nested != nullptr) {
+    std::ranges::for_each(thrown.nested->errors(), fn);
+  } else {
+    fn(thrown.error.nested_ptr());
+  }
+}
+
+void tell_observers(const scope_node& scope, const failure& thrown) noexcept {
+  for_each_error(thrown, [&](const std::exception_ptr& error) {
+    notify(scope, &observer::on_unreported_error, error);
+  });
+}
+
 void flatten_into(const scope_node& scope, failure_report& report, const failure& thrown) {
-  const std::exception_ptr single = thrown.error.nested_ptr();
-  for (const std::exception_ptr& error :
-       thrown.nested != nullptr ? thrown.nested->errors() : std::span(&single, 1)) {
+  for_each_error(thrown, [&](const std::exception_ptr& error) {
     if (std::ranges::find(report.errors, error) != report.errors.end()) {
       --report.count;
     } else if (report.errors.size() < most_errors) {
@@ -40,7 +53,7 @@ void flatten_into(const scope_node& scope, failure_report& report, const failure
     } else {
       notify(scope, &observer::on_unreported_error, error);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -66,7 +79,7 @@ void failure_log::add(scope_node& scope, const failure& thrown) noexcept {
     }
     overflowed_ = true;
   }
-  notify(scope, &observer::on_unreported_error, thrown.error.nested_ptr());
+  tell_observers(scope, thrown);
 }
 
 void failure_log::add_from_hook(scope_node& scope, const failure& thrown) noexcept {
@@ -125,15 +138,7 @@ void failure_log::throw_failed(const scope_node& scope) {
 
 void failure_log::report_unthrown(const scope_node& scope) noexcept {
   if (std::exchange(thrown_, true)) return;
-  for (const failure& kept : kept_) {
-    if (kept.nested == nullptr) {
-      notify(scope, &observer::on_unreported_error, kept.error.nested_ptr());
-      continue;
-    }
-    for (const std::exception_ptr& error : kept.nested->errors()) {
-      notify(scope, &observer::on_unreported_error, error);
-    }
-  }
+  for (const failure& kept : kept_) tell_observers(scope, kept);
 }
 
 void failure_log::clear() noexcept {

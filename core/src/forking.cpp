@@ -32,6 +32,7 @@ namespace {
     return cancels;
   }
   // The thread's own code has no context that a TBB task could share, so none is entered.
+  next.loop = where.loop;
   self.running = &next;
   const finally restore([&] { self.running = where.top; });
   leaving_nothing_open(self, "on_fork()", call);
@@ -52,6 +53,7 @@ bool call_on_fork_here(scope_node& scope, std::size_t index) {
   const std::size_t index = scope.forked.load(std::memory_order_relaxed);
   const bool cancels = alone ? call_on_fork_here(scope, index) : call_on_fork_apart(scope, index);
   scope.forked.store(index + 1, std::memory_order_relaxed);
+  if (!alone) lock.unlock();
   if (cancels) cancel(scope, cancel_reason::joiner);
   return index;
 }
@@ -112,8 +114,8 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
 
   // A subtask's own lane keeps the scope open, and shares its arena unless a station lies between.
   lane* const near = inside != nullptr ? inside->canceller : nullptr;
-  if (near != nullptr && scope.has_free_queues() && where.group == where.top->group &&
-      where.top->local && where.top->inherited->outlet == &near->outlet()) {
+  if (near != nullptr && scope.has_free_queues() && is_direct(where) && where.top->local &&
+      where.top->inherited->outlet == &near->outlet()) {
     submit(scope, record, near);
     return;
   }

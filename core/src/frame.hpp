@@ -36,13 +36,16 @@ inline constexpr lineage no_lineage;
 struct place {
   const frame* top = nullptr;
   bridge::context* group = nullptr;  // tbb::task::current_context()
+  const void* loop =
+      nullptr;  // the dispatch loop that it runs in; null if there is none, or unknown
 
   friend bool operator==(const place&, const place&) = default;
 };
 
 /// A stretch of a thread's stack that runs a subtask, a hook, or the body of with(), within(),
-/// shielded() or inherit(). The thread's own code has the root frame. A frame runs under a TBB
-/// context that no unrelated task has, which tells its code from TBB tasks that run on top of it.
+/// shielded() or inherit(). The thread's own code has the root frame. A TBB task that runs on top
+/// of a frame is in a deeper dispatch loop; where loops cannot be seen, each frame is given a
+/// context that no unrelated task has.
 struct frame {
   bridge::context* group = nullptr;
   const lineage* inherited = &no_lineage;
@@ -51,13 +54,18 @@ struct frame {
   scope_node* enclosing = nullptr;  // the parent of the scopes that it opens
   const void* loop = nullptr;       // the dispatch loop that it runs in, if known
   place caller{};                   // set if it still owns the scopes of the code that called it
-  bool local = false;               // its scopes can share `inherited->outlet`
-  bool hook = false;                // it runs for a hook of `enclosing`
+  bool local = false;  // its scopes can share `inherited->outlet`; no other task has `group`
+  bool hook = false;   // it runs for a hook of `enclosing`
 };
+
+/// Whether the code at `where` is the top frame's own, and not behind task_arena::execute().
+inline bool is_direct(place where) noexcept {
+  return where.group == where.top->group && where.loop == where.top->loop;
+}
 
 /// The task that owns the scopes opened at `where`.
 inline place owner_at(place where) noexcept {
-  while (where.group == where.top->group && where.top->caller.top != nullptr) {
+  while (is_direct(where) && where.top->caller.top != nullptr) {
     where = where.top->caller;
   }
   return where;

@@ -46,13 +46,13 @@ template <std::invocable Body>
   dispatcher->isolation = outer_isolation;
 }
 
-/// Whether code at `where`, under another context than the top frame's, is still that frame's own:
+/// Whether code at `where`, which is not is_direct(), is still the top frame's own:
 /// the function that it gave to task_arena::execute().
 bool is_behind_execute(const thread_state& self, place where) noexcept;
 
 /// The frame that code at `where` acts for. Null in a plain TBB task.
 inline const frame* acting_frame(const thread_state& self, place where) noexcept {
-  return where.group == where.top->group || is_behind_execute(self, where) ? where.top : nullptr;
+  return is_direct(where) || is_behind_execute(self, where) ? where.top : nullptr;
 }
 
 /// What code at `where` has to pass on, as a frame. Its group is the current one.
@@ -74,8 +74,7 @@ inline frame hook_frame(scope_node& scope, const lineage& inherited, bridge::con
   return {.group = group, .inherited = &inherited, .enclosing = &scope, .hook = true};
 }
 
-/// Calls users' code in `next`, which comes from surroundings(), giving it a context of its own if
-/// it would otherwise share one with unrelated tasks. Rethrows what `body` throws.
+/// Calls users' code in `next`, which comes from surroundings(). Rethrows what `body` throws.
 /// @throws structure_error if `body` leaves a scope open; `what` names it in the message.
 void call_in(thread_state& self, frame next, const char* what, function_ref body);
 

@@ -10,7 +10,7 @@ guest::guest(lane_kind role, thread_state& here, scope_node& of, const lineage& 
   kind = role;
   thread = &here;
   scope = &of;
-  own_station.begin(from.outlet, nullptr);
+  own_station.begin(from.outlet, nullptr, here.current_dispatcher());
   own_lineage.outlet = &own_station;
   own_lineage.heir = role == lane_kind::heir ? this : nullptr;
   task = {.group = &of.context,

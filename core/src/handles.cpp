@@ -100,7 +100,7 @@ void withdraw(subtask_link link) noexcept {
     scope = found->scope;
     pinned.emplace(*scope);
   }
-  spread(*scope, link.record);
+  cancel_running(*scope, *link.record);
 }
 
 void drop(subtask_link link) noexcept {

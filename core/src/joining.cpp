@@ -1,5 +1,7 @@
 #include "joining.hpp"
 
+#include <array>
+#include <stop_token>
 #include <taskscope/detail/scope_base.hpp>
 
 #include "cancellation.hpp"
@@ -13,39 +15,47 @@
 namespace taskscope::detail {
 namespace {
 
-// Marks the node joined if nothing is unfinished. Under one lock with the last look at the
-// deadline, so that is_cancelled(), once true, stays true.
-[[gnu::always_inline]] inline bool try_to_end(thread_state& self, scope_node& node,
-                                              bool& cancelled) noexcept {
+bool is_idle(const scope_node& node) noexcept {
+  return usually(node.queue.empty()) && usually(node.holds.load(std::memory_order_relaxed) == 0);
+}
+
+// Marks the node joined, if it is idle and nothing can be about to cancel it.
+[[gnu::always_inline]] inline bool try_to_end(thread_state& self, scope_node& node) noexcept {
   const owner_guard guard(self);
-  if (rarely(!node.queue.empty()) || rarely(node.holds.load(std::memory_order_relaxed) != 0)) {
+  if (!is_idle(node) || node.is_in_doubt() ||
+      rarely(node.pins.load(std::memory_order_acquire) != 0)) {
     return false;
-  }
-  if (node.is_in_doubt()) {
-    cancelled = node.is_due();
-    remove_alarm(node);
   }
   node.phase.store(scope_phase::joined, std::memory_order_relaxed);
   return true;
 }
 
-[[gnu::noinline]] void announce_cancellation(scope_node& node) noexcept {
-  carry_out(node);
-  report_cancellation(node);
-  // The canceller may not have got that far.
-  for (const stop_slot* slot : {&node.scope_stop, &node.stop}) {
-    if (!slot->is_used()) continue;
-    std::stop_source source = [&] {
-      const owner_guard guard(*node.thread);
-      return slot->source();
-    }();
-    source.request_stop();
+// The last look at the deadline is under the lock that marks it joined, with no outsider at work.
+// So is_cancelled() never changes after that, and never goes back.
+[[gnu::noinline]] void end_with_care(scope_node& node) noexcept {
+  thread_guard guard(*node.thread);
+  if (!node.is_unrestricted() || !is_idle(node)) guard.unlocked([&] { wait_for_subtasks(node); });
+  node.sealed = node.any_task_may_fork;
+  for (;;) {
+    guard.wait_for_zero(node.pins);
+    if (node.why.load(std::memory_order_acquire) != cause::none || !node.looks_cancelled()) break;
+    guard.unlocked([&] { carry_out(node); });
   }
+  node.phase.store(scope_phase::joined, std::memory_order_relaxed);
+  remove_alarm(node);
+  if (node.why.load(std::memory_order_relaxed) == cause::none) return;
+
+  // The canceller's walk may not have got this far.
+  node.mark_for_cleaning();
+  std::array sources{node.scope_stop.source(), node.stop.source()};
+  guard.unlocked([&] {
+    for (std::stop_source& source : sources) source.request_stop();
+    report_cancellation(node);
+  });
 }
 
-// Returns whether it was cancelled.
 template <bool Plain>
-[[gnu::always_inline]] inline bool complete_as(scope_node& node) noexcept {
+[[gnu::always_inline]] inline void complete_as(scope_node& node) noexcept {
   thread_state& self = *node.thread;
   node.phase.store(scope_phase::busy, std::memory_order_relaxed);
   const bool unrestricted = Plain || node.is_unrestricted();
@@ -54,14 +64,15 @@ template <bool Plain>
   } else if (unrestricted && node.kind == lane_kind::scope) {
     drain(node, scope_node::unlimited);
   }
-  bool cancelled = false;
-  if (!unrestricted || rarely(!try_to_end(self, node, cancelled))) {
-    wait_for_subtasks(node);
-    try_to_end(self, node, cancelled);
+  if (!unrestricted || rarely(!try_to_end(self, node))) end_with_care(node);
+  if (rarely(node.has_own_station())) {
+    // A runner cannot be taken back from another arena, so that is left to close().
+    if (node.own_station.is_away()) {
+      node.mark_for_cleaning();
+    } else {
+      node.own_station.recall();
+    }
   }
-  if (rarely(node.has_own_station())) node.own_station.recall();
-  if (rarely(cancelled)) announce_cancellation(node);
-  return cancelled;
 }
 
 [[gnu::noinline]] bool judge(scope_node& scope) {
@@ -88,8 +99,8 @@ void throw_interrupted(const scope_node& node, cause why) {
 bool scope_base::join() {
   scope_node& scope = *node_;
   if (usually(scope.plain) && is_plainly_owned(scope)) {
-    const bool cancelled = complete_as<true>(scope);
-    if (usually(!cancelled && !scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
+    complete_as<true>(scope);
+    if (usually(!scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
   } else {
     if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
     complete(scope);

@@ -48,7 +48,7 @@ namespace {
                       .domain = &node,
                       .confined = from.confined || arena != nullptr};
   node.task.inherited = &node.own_lineage;
-  node.own_station.begin(from.outlet, arena);
+  node.own_station.begin(from.outlet, arena, self.current_dispatcher());
   if (opener.group != nullptr) {
     bridge::copy_floating_point_mode(node.context, *opener.group);
   } else {

@@ -19,8 +19,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "finally.hpp"
-
 namespace taskscope::detail::os {
 namespace {
 
@@ -121,20 +119,13 @@ void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, nam
 
 void wake_punctually() noexcept { prctl(PR_SET_TIMERSLACK, 1UL); }
 
-void start_background_thread(const char* name, std::function<void()> body) {
-  // A new thread starts with its creator's mask. Faults stay open, for the host's crash handler.
+void refuse_signals() noexcept {
   sigset_t blocked;
   sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
-    sigdelset(&blocked, fault);
+  for (const int kept : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
+    sigdelset(&blocked, kept);  // for the host's crash handler and profiler
   }
-  sigset_t before;
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  const finally restore([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
-  std::thread([name, body = std::move(body)] {
-    name_this_thread(name);
-    body();
-  }).detach();
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
 }
 
 void* thread_value(unsigned key) noexcept { return pthread_getspecific(key); }

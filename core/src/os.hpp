@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -48,8 +47,8 @@ void name_this_thread(const std::string& name) noexcept;
 /// Asks the kernel not to round this thread's timed waits up.
 void wake_punctually() noexcept;
 
-/// Starts a detached thread that takes no asynchronous signal. Throws std::system_error.
-void start_background_thread(const char* name, std::function<void()> body);
+/// Leaves asynchronous signals to the program's own threads.
+void refuse_signals() noexcept;
 
 /// This thread's value for a pthread key, or null.
 void* thread_value(unsigned key) noexcept;
@@ -58,7 +57,7 @@ void* thread_value(unsigned key) noexcept;
 std::optional<unsigned> key_of_thread_value(const void* value) noexcept;
 
 /// Calls a function when a thread that has set a value exits, after its thread_local destructors.
-/// The main thread's is never called, so what it holds serves static destructors too.
+/// exit() calls none, so what the main thread holds serves static destructors too.
 class thread_exit_hook {
  public:
   explicit thread_exit_hook(void (*at_exit)(void* value));

@@ -46,10 +46,16 @@ void note_visit(thread_state& victim, instant trusted_until, grain found) noexce
                         relaxed);
 }
 
-// Whether the station's work descends from a scope of this thread. A subtask must not start on top
-// of a TBB wait that its owner is making, as the owner may hold a lock that it needs.
-bool is_beneath(const thread_state& self, const station& source) noexcept {
+// Whether this thread, which is in a TBB wait without isolation, must leave the station's work
+// alone: the code beneath that wait may hold a lock that the work needs. That goes for all work on
+// top of a subtask or hook, which gets here through task_arena::execute() or a flow graph; and for
+// a scope's work on top of its owner.
+bool must_decline(const thread_state& self, const station& source) noexcept {
+  if (self.running->hook) return true;
   if (self.top == &self.bottom) return false;
+  for (const lane* next = self.top; next != &self.bottom; next = next->below) {
+    if (next->has_subtasks() && next->floor != nullptr) return true;
+  }
   for (const station* next = &source; next != nullptr; next = next->upstream) {
     if (next->base.thread == &self) return true;
   }
@@ -64,14 +70,14 @@ struct visit_result {
 
 // The caller holds the lock of the station's thread.
 void visit_station(const thread_state& self, station& source, visit_result& result) noexcept {
-  const bool may_take = !is_beneath(self, source);
+  const bool may_take = !must_decline(self, source);
   const bool more = walk_thread(source.base, [&](lane& next) {
     if (!can_steal(next) || &next.outlet() != &source) return false;
     if (!may_take || result.work) return true;
     result.work = take(next);
     return can_steal(next);
   });
-  if (!more) {
+  if (!more || (!may_take && !bridge::can_enqueue())) {
     source.runner_out = false;
     source.attention = true;
   } else if (may_take || result.declined) {
@@ -109,7 +115,7 @@ bool try_errand(const bridge::errand& job) noexcept {
   auto& victim = *static_cast<thread_state*>(job.thread);
   thread_state* const self = try_this_thread();
   if (self == nullptr) {
-    pass_on(job);
+    if (bridge::can_enqueue()) pass_on(job);
     return false;
   }
   instant trusted_until = victim.trusted_until.load(std::memory_order_relaxed);

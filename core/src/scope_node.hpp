@@ -38,6 +38,7 @@ struct vacancy_count {
   std::atomic<unsigned> blocked{0};
   std::atomic<unsigned> spares{0};  // written under `lock`
   spin_lock lock;                   // one search for a spare at a time
+  std::atomic<bool> barren{false};  // the last search found nothing, and nothing was offered since
 };
 
 /// Cancels a scope from its options::stop.
@@ -144,7 +145,7 @@ struct scope_node : lane {
   // Written by other threads.
   alignas(cache_line) std::atomic<std::size_t> holds{0};  // helpers, and work on its way to them
   guest* first_guest = nullptr;                           // under the thread's lock
-  std::atomic<unsigned> pins{0};  // outsiders that are cancelling it; close() waits for them
+  std::atomic<unsigned> pins{0};  // outsiders that are cancelling it; join() waits for them
   wake_signal signal;             // for the joiner, or the sleeper
   std::atomic<std::size_t> finished_elsewhere{0};
   std::size_t slots_taken = 0;  // of max_concurrency, one for each helper; under the lock

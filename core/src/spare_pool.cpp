@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "os.hpp"
@@ -34,6 +35,7 @@ struct spare_pool {
   spare_pool() { idle.reserve(most_spares); }
 
   void run(spare_thread& self) noexcept {
+    os::name_this_thread("taskscope-spare");
     adopt(std::move(self.state));
     std::unique_lock lock(mutex);
     for (;;) {
@@ -75,7 +77,7 @@ spare_thread* hire_spare() noexcept {
       counted_in = &pool;
     }
     const auto thread = std::make_shared<spare_thread>();
-    os::start_background_thread("taskscope-spare", [&pool, thread] { pool.run(*thread); });
+    std::thread([&pool, thread] { pool.run(*thread); }).detach();
     return thread.get();
   } catch (const std::exception&) {
     if (counted_in != nullptr) {

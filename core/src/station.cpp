@@ -10,19 +10,26 @@ namespace taskscope::detail {
 station::station(lane& lowest, bridge::context& group) noexcept : base(lowest), runner(group) {}
 
 bridge::errand station::errand() const noexcept {
-  return {run_errand, base.thread, base.id, sender_};
+  return {run_errand, base.thread, base.id, seat_};
+}
+
+bool station::is_away() const noexcept {
+  return seat_ != nullptr && seat_ != base.thread->current_dispatcher();
 }
 
 [[gnu::noinline]] void station::offer() noexcept {
   thread_state& self = *base.thread;
-  const bridge::dispatcher* const sender = arena == nullptr ? self.current_dispatcher() : nullptr;
+  if (is_away()) {
+    offer_from_afar();
+    return;
+  }
   bool spawns = false;
   {
     const owner_guard guard(self);
     attention = false;
-    sender_ = sender;
+
     if (!std::exchange(runner_out, true)) {
-      if (sender != nullptr && self.watcher.load(std::memory_order_relaxed) == sender &&
+      if (seat_ != nullptr && self.watcher.load(std::memory_order_relaxed) == seat_ &&
           self.watched_station == nullptr) {
         self.watched_station = this;
         shares_watcher_ = true;
@@ -38,11 +45,12 @@ bridge::errand station::errand() const noexcept {
 }
 
 void station::offer_from_afar() noexcept {
+  const bool can_send = arena != nullptr || bridge::can_enqueue();
   bool sends = false;
   {
     const thread_guard guard(*base.thread);
-    attention = false;
-    sends = !std::exchange(runner_out, true);
+    if (can_send) attention = false;
+    sends = can_send && !std::exchange(runner_out, true);
     if (sends && arena != nullptr) runner.prepare(errand());
   }
   // A runner in this thread's deque could be in another arena, where it cannot be taken back.
@@ -65,7 +73,10 @@ void station::offer_from_afar() noexcept {
 
 void station::tell_waiters() const noexcept {
   wake_joiners();
-  if (scope_node& root = *base.task.inherited->root; root.vacancies.any()) fill_vacancies(root);
+  scope_node& root = *base.task.inherited->root;
+  // A search that set the flag came through this thread's lock afterwards, or will find the work.
+  if (root.vacancies.barren.load(std::memory_order_relaxed)) root.vacancies.barren.store(false);
+  if (root.vacancies.any()) fill_vacancies(root);
 }
 
 // Only a scope with a guest on the way here can be waiting: the owners of the others are beneath.

@@ -19,14 +19,17 @@ class station {
  public:
   station(lane& lowest, bridge::context& group) noexcept;
 
-  /// Starts a new life, before the base lane is linked.
-  void begin(station* from, tbb::task_arena* only_in) noexcept {
+  /// Starts a new life, before the base lane is linked. `seat` is the thread's dispatcher.
+  void begin(station* from, tbb::task_arena* only_in, const bridge::dispatcher* seat) noexcept {
     upstream = from;
     arena = only_in;
     attention = true;
     runner_out = false;
-    sender_ = nullptr;
+    seat_ = only_in == nullptr ? seat : nullptr;
   }
+
+  /// Whether its thread is in another arena than the one it began in, as far as can be told.
+  [[nodiscard]] bool is_away() const noexcept;
 
   /// Tells everyone who may be waiting for work here. For the station's thread, without its lock.
   void offer() noexcept;
@@ -57,9 +60,8 @@ class station {
  private:
   void tell_waiters() const noexcept;
 
-  // The last dispatcher that it was offered from. Written by its thread, under the lock.
-  const bridge::dispatcher* sender_ = nullptr;
-  bool shares_watcher_ = false;  // for its thread only
+  const bridge::dispatcher* seat_ = nullptr;  // stands for its arena; null if unknown
+  bool shares_watcher_ = false;               // for its thread only
 };
 
 }  // namespace taskscope::detail

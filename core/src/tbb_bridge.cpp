@@ -4,6 +4,7 @@
 #include <oneapi/tbb/version.h>
 
 #include <cstddef>
+#include <mutex>
 #include <new>
 #include <optional>
 
@@ -58,18 +59,18 @@ dispatcher_address locate_dispatcher(d1::execution_data& data, const void* loop)
 
 class inline_task final : public d1::task {
  public:
-  inline_task(function_ref body, bool awaited) noexcept
-      : count(awaited ? 1 : 0), body_(body), awaited_(awaited) {}
+  explicit inline_task(function_ref body) noexcept : body_(body) {
+    value_of(count).store(1, std::memory_order_release);
+  }
 
   task* execute(d1::execution_data& data) override {
     value_of(count).load(std::memory_order_acquire);
     if (thread_ == &thread_marker) {
-      [[maybe_unused]] static const bool located =
-          dispatchers.exchange(locate_dispatcher(data, &count)).known;
+      data_given = &data;
       body_();
-      ran = true;
+
       value_of(count).store(0, std::memory_order_relaxed);  // the only waiter is this thread
-    } else if (awaited_) {
+    } else {
       count.release();
     }
     return nullptr;
@@ -77,32 +78,56 @@ class inline_task final : public d1::task {
 
   task* cancel(d1::execution_data& data) override { return execute(data); }
 
-  d1::wait_context count;
-  bool ran = false;
+  d1::wait_context count{0};
+  d1::execution_data* data_given = nullptr;  // set if it runs on the thread that made it
 
  private:
   function_ref body_;
   const void* thread_ = &thread_marker;
-  bool awaited_;
 };
 
 }  // namespace
 
 constinit std::atomic<dispatcher_address> dispatchers{};
 
+void locate_dispatchers() noexcept {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    isolated_context group;
+    inline_task* running = nullptr;
+    auto look = [&] {
+      dispatchers.store(locate_dispatcher(*running->data_given, &running->count));
+    };
+    inline_task task(look);
+    running = &task;
+    isolated(0, [&] { r1::execute_and_wait(task, group, task.count, group); });
+  });
+}
+
+void cancel(context& group) noexcept {
+  if (dispatchers.load(std::memory_order_relaxed).known && !has_children(group)) {
+    // oneTBB's own protocol: a child marks its parent, fences, and then copies the parent's flag.
+    auto& cancelled = group.*member(cancelled_key{});
+    cancelled.store(1);
+    if ((group.*member(children_key{})).load() == 0) return;
+    cancelled.store(0);  // or the call would take it for done, and not reach the child
+  }
+  group.cancel_group_execution();
+}
+
 void dispatch(context& group, tag isolation, function_ref body) noexcept {
   // execute_and_wait() runs its task here and now, unless a critical task with a matching tag is
-  // queued. Then it spawns the task instead, and a thief may get it. A fresh tag matches nothing;
-  // without one, the task is awaited, does nothing on another thread, and is tried again.
+  // queued. Then it spawns the task instead, and a thief may get it. There it does nothing, and is
+  // tried again.
   for (;;) {
-    inline_task task(body, isolation == 0);
+    inline_task task(body);
     const auto run = [&] { r1::execute_and_wait(task, group, task.count, group); };
     if (isolation != 0) {
       isolated(isolation, run);
     } else {
       run();
     }
-    if (task.ran) return;
+    if (task.data_given != nullptr) return;
   }
 }
 
@@ -181,13 +206,13 @@ d1::task* runner::execute(d1::execution_data& /*data*/) {
   return nullptr;
 }
 
-void enqueue(const errand& job) noexcept {
-  // With no worker allowed, enqueue() would start one all the same.
+bool can_enqueue() noexcept {
   using tbb::global_control;
-  if (tbb::this_task_arena::max_concurrency() == 1 ||
-      global_control::active_value(global_control::max_allowed_parallelism) == 1) {
-    return;
-  }
+  return tbb::this_task_arena::max_concurrency() > 1 &&
+         global_control::active_value(global_control::max_allowed_parallelism) > 1;
+}
+
+void enqueue(const errand& job) noexcept {
   try {
     tbb::this_task_arena::enqueue([job] { job.work(job); });
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the owner runs the subtasks

@@ -58,6 +58,10 @@ inline bool has_children(const context& group) noexcept {
   return (group.*member(children_key{})).load(std::memory_order_relaxed) != 0;
 }
 
+/// cancel_group_execution(). Unless the group has children, it does not make the calling thread a
+/// member of TBB, which takes an arena's worth of memory and holds up tbb::finalize.
+void cancel(context& group) noexcept;
+
 /// Makes an idle context as good as new. reset() alone would leave has_children() set, and then
 /// every later cancellation would take oneTBB's global lock.
 inline void renew(context& group) noexcept {
@@ -94,8 +98,8 @@ struct dispatcher {
   level depth;
 };
 
-/// Where oneTBB keeps each thread's dispatcher. The first dispatch() finds that out, by looking for
-/// the one it is given. It stays unknown in a portable build, and on other versions of oneTBB.
+/// Where oneTBB keeps each thread's dispatcher. It stays unknown in a portable build, and on other
+/// versions of oneTBB than those whose source has been read.
 struct alignas(8) dispatcher_address {
   unsigned thread_key;  // leads to r1::thread_data
   std::uint16_t word;   // where in that the pointer lies
@@ -103,6 +107,9 @@ struct alignas(8) dispatcher_address {
 };
 
 extern constinit std::atomic<dispatcher_address> dispatchers;
+
+/// Sets `dispatchers`, the first time, by running a task and looking for the one that it is given.
+void locate_dispatchers() noexcept;
 
 /// The dispatcher that this thread is using. Null if that is unknown, or it has not used TBB yet.
 inline dispatcher* find_dispatcher() noexcept {
@@ -171,7 +178,10 @@ class runner final : private tbb::detail::d1::task, private tbb::task_group {
   std::atomic<const void*> taker_{nullptr};  // the thread that is in take_back()
 };
 
-/// Has a worker of this thread's arena run the errand, if there can be one.
+/// Whether this thread's arena can have a worker. If not, enqueue() would start one all the same.
+bool can_enqueue() noexcept;
+
+/// Has a worker of this thread's arena run the errand.
 void enqueue(const errand& job) noexcept;
 
 /// Ends this thread's membership of TBB, which would make tbb::finalize fail. Outside any task.

@@ -100,6 +100,7 @@ thread_state& adopt(thread_state_lease lease) noexcept {
 }
 
 [[gnu::cold, gnu::noinline]] thread_state& make_this_thread() {
+  bridge::locate_dispatchers();  // before any place is noted, so that all compare alike
   return adopt(lease_thread_state());
 }
 

@@ -7,7 +7,9 @@
 #include <concepts>
 #include <cstdint>
 #include <exception>
+#include <forward_list>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "alarm_book.hpp"
@@ -48,9 +50,12 @@ struct thread_state {
 
   [[nodiscard, gnu::always_inline]] place here() const noexcept {
     if (has_dispatcher()) [[likely]] {
-      return {running, dispatcher->group};
+      return {running, dispatcher->group, dispatcher->loop};
     }
-    return {running, tbb::task::current_context()};
+    if (const bridge::dispatcher* found = bridge::find_dispatcher()) {
+      return {running, found->depth.outermost ? nullptr : found->group, found->loop};
+    }
+    return {running, tbb::task::current_context(), nullptr};
   }
 
   [[nodiscard]] unsigned exceptions_in_flight() const noexcept {
@@ -79,6 +84,7 @@ struct thread_state {
   unsigned free_node_count = 0;
   record_heap heap;
   frame root;
+  std::forward_list<std::optional<bridge::context>> spare_contexts;  // for call_in()
   bridge::isolated_context neutral;  // for code that no cancellation may cut short
 
   lane bottom;  // not a real lane: the list is never empty
@@ -136,7 +142,7 @@ class owner_guard {
   biased_lock::ticket held_;
 };
 
-/// Holds any thread's lock. Nobody holds two at once, and no user code runs under one.
+/// Holds any thread's lock. Nobody holds two at once, and no hook or callback runs under one.
 class thread_guard {
  public:
   [[gnu::always_inline]] explicit thread_guard(thread_state& target) noexcept

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
+#include <thread>
 
 #include "cancellation.hpp"
 #include "os.hpp"
@@ -20,11 +21,12 @@ constexpr nanoseconds timer_idle_life = 2s;
 instant next_poll() noexcept { return std::chrono::floor<std::chrono::milliseconds>(now()) + 1ms; }
 
 // Cancels the node without the lock, and keeps it in the thread's list meanwhile.
-void settle_unlocked(thread_guard& guard, scope_node& node) noexcept {
+void cancel_unlocked(thread_guard& guard, scope_node& node, cancel_reason reason) noexcept {
   const pin pinned(node);
   guard.unlocked([&] {
-    settle(node);
-    // That made this thread a member of TBB, and once the pin is out the program may finalize.
+    cancel(node, reason);
+    // That may have made this thread a member of TBB, and once the pin is out the program may
+    // finalize.
     bridge::leave_scheduler();
   });
 }
@@ -36,7 +38,7 @@ instant visit(thread_state& thread) noexcept {
   while (!book.deadlines.empty() && book.deadlines.begin()->first <= now()) {
     scope_node& node = *book.deadlines.begin()->second;
     remove_alarm(node);
-    settle_unlocked(guard, node);
+    cancel_unlocked(guard, node, cancel_reason::deadline);
   }
   if (book.polled) {
     bool hosted = false;
@@ -45,7 +47,8 @@ instant visit(thread_state& thread) noexcept {
       scope_node& node = *next->scope;
       if (!node.is_live() || node.why.load(std::memory_order_relaxed) != cause::none) continue;
       hosted = true;
-      if (bridge::is_cancelled(*node.task.host)) settle_unlocked(guard, node);
+      if (bridge::is_cancelled(*node.task.host))
+        cancel_unlocked(guard, node, cancel_reason::tbb_group);
     }
     book.polled = hosted;
   }
@@ -74,7 +77,7 @@ class timer {
  private:
   void start() {
     try {
-      os::start_background_thread("taskscope-timer", [this] { run(); });
+      std::thread([this] { run(); }).detach();
     } catch (const std::system_error& error) {
       throw std::system_error(error.code(), "taskscope could not start its timer thread");
     }
@@ -98,6 +101,8 @@ class timer {
   }
 
   void run() noexcept {
+    os::name_this_thread("taskscope-timer");
+    os::refuse_signals();
     os::wake_punctually();
     std::unique_lock lock(mutex_);
     for (;;) {

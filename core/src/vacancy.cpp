@@ -30,10 +30,15 @@ bool search(scope_node& root, scope_node* nearest, Found found) noexcept {
     next.outlet().attention = true;
     return false;
   };
+  // Without the flag, a thousand sleepers would each visit all the others.
+  if (root.vacancies.barren.exchange(true)) return false;
   for (scope_node* start : {nearest != &root ? nearest : nullptr, &root}) {
     if (start == nullptr) continue;
     thread_guard guard(*start->thread);
-    if (walk(guard, *start, visit)) return true;
+    if (walk(guard, *start, visit)) {
+      root.vacancies.barren.store(false);
+      return true;
+    }
   }
   return false;
 }

@@ -3,7 +3,7 @@
 // How one waiting thread is told to look again.
 //
 // The waiter calls take(), then checks its condition, then waits. A waker changes the condition,
-// then calls raise(). Every access is a read-modify-write of one word, so they are totally ordered:
+// then calls raise(). Every change is a read-modify-write of one word, so they are totally ordered:
 // a raise before the take() makes the change visible to the check, and a raise after it either
 // keeps the wait from starting or finds the word saying how to end it. So no wake-up is lost.
 

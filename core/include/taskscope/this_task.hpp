@@ -25,7 +25,8 @@ namespace this_task {
 void throw_if_cancelled();
 
 /// A token that is stopped when the task is cancelled. Its callbacks run on the cancelling thread,
-/// so keep them short. In a plain TBB task, and outside any scope, the token is never stopped.
+/// so keep them short, and do not fork, join or close in them. In a plain TBB task, and outside any
+/// scope, the token is never stopped.
 [[nodiscard]] std::stop_token stop_token();
 
 /// The earliest deadline of the scopes around the task.

@@ -56,6 +56,27 @@ struct held {
   }
 };
 
+/// Some forward iterators, such as std::regex_iterator, refer into themselves. So for those that
+/// cannot go back, the subtask keeps a copy of the iterator.
+template <std::input_iterator Iterator>
+struct held_iterator {
+  Iterator position;
+
+  template <class F>
+  decltype(auto) pass_to(F& fn) {
+    return std::invoke(fn, *position);
+  }
+};
+
+template <class Element, std::input_iterator Iterator>
+auto hold(Iterator& position) {
+  if constexpr (std::is_reference_v<Element> && !std::bidirectional_iterator<Iterator>) {
+    return held_iterator<Iterator>{position};
+  } else {
+    return held<Element>{static_cast<Element>(*position)};
+  }
+}
+
 template <class Range, class F>
 using mapped =
     std::decay_t<decltype(std::declval<held<element_of<Range>>&>().pass_to(std::declval<F&>()))>;
@@ -67,7 +88,7 @@ auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn
   scope<J> each(std::move(joiner), std::move(settings), site);
   const auto end = std::ranges::end(range);
   for (auto next = std::ranges::begin(range); next != end && !each.is_cancelled(); ++next) {
-    each.fork([&fn, item = held<element>{static_cast<element>(*next)}]() mutable {
+    each.fork([&fn, item = hold<element>(next)]() mutable {
       return static_cast<joiner_value_t<J>>(item.pass_to(fn));
     });
   }
