@@ -1,0 +1,56 @@
+#pragma once
+
+// The vocabulary of these tests. Each topic has a namespace of its own inside `contract`.
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <taskscope/taskscope.hpp>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "support/tasks.hpp"
+
+namespace contract {
+
+namespace ts = taskscope;
+namespace this_task = taskscope::this_task;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+using namespace support;               // NOLINT(google-build-using-namespace)
+using std::chrono::steady_clock;
+using ts::cancel_reason;
+using enum ts::subtask_state;
+
+/// Runs `fn` as the only subtask of a scope.
+template <std::invocable F>
+void in_subtask(F fn, ts::options settings = {}) {
+  auto scope = ts::open(std::move(settings));
+  scope.fork(std::move(fn));
+  scope.join();
+}
+
+/// Opens a scope with one sleeper, and joins it.
+inline void sleep_in_scope(sleepers& nap) { in_subtask(nap.task()); }
+
+/// Runs `fn` as a subtask that cancels its own scope first.
+template <std::invocable F>
+void in_cancelled_subtask(F fn) {
+  bool returned = false;
+  auto scope = ts::open();
+  scope.fork([&] {
+    scope.cancel();
+    fn();
+    returned = true;
+  });
+  scope.join();
+  CHECK(returned);
+}
+
+}  // namespace contract
