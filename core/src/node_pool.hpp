@@ -33,7 +33,10 @@ namespace taskscope::detail {
   node.parent = std::exchange(self->free_nodes, &node);
   ++self->free_node_count;
   poison(&node, sizeof(scope_node));
-  unpoison(&node.parent, sizeof(void*));  // LeakSanitizer follows no poisoned pointer
+  // LeakSanitizer follows no poisoned pointer, and these keep their memory for the next scope.
+  unpoison(&node.parent, sizeof(void*));
+  unpoison(&node.name, sizeof node.name);
+  unpoison(&node.failures, sizeof node.failures);
 }
 
 inline void trim_nodes(thread_state& self) noexcept {

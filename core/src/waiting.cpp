@@ -1,6 +1,7 @@
 #include "waiting.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <thread>
 
 #include "execution.hpp"
@@ -8,6 +9,7 @@
 #include "queueing.hpp"
 #include "stealing.hpp"
 #include "tree_walk.hpp"
+#include "vacancy.hpp"
 
 namespace taskscope::detail {
 namespace {
@@ -154,6 +156,13 @@ class waiter {
       }
     } else {
       if (current_thread != nullptr) current_thread->lock.unbias();
+      // While a task of the tree is blocked, a joiner that sleeps leaves a vacancy too. Otherwise
+      // it could be the one thread that counts as working, and queued subtasks would never start.
+      std::optional<vacancy> away;
+      const vacancy_count& count = scope_.task.inherited->root->vacancies;
+      if (current_thread != nullptr && (count.any() || count.spares.load() != 0)) {
+        away.emplace(*current_thread);
+      }
       scope_.signal.sleep_until(now() + nap_);
       nap_ = std::min<nanoseconds>(2 * nap_, 50ms);
     }

@@ -59,7 +59,8 @@ class scope {
   auto fork(F&& fn) {
     static_assert(detail::forkable_with<std::decay_t<F>>,
                   "taskscope: fork() expects a callable that takes nothing, or a std::stop_token");
-    return start<std::decay_t<F>>(std::forward<F>(fn));
+    if constexpr (detail::forkable_with<std::decay_t<F>>)
+      return start<std::decay_t<F>>(std::forward<F>(fn));
   }
 
   /// Starts `fn` once the subtasks named by after() have succeeded. It holds no thread until then.
@@ -70,7 +71,8 @@ class scope {
     static_assert(dependent::callable,
                   "taskscope: fork(after(...), fn) expects fn to take a const reference to each "
                   "result that is not void, and nothing for a range");
-    return start<dependent>(std::move(sources.edges), std::forward<F>(fn));
+    if constexpr (dependent::callable)
+      return start<dependent>(std::move(sources.edges), std::forward<F>(fn));
   }
 
   /// Runs and waits for the subtasks. When it returns or throws, none is running, and every
