@@ -1,0 +1,126 @@
+// Random trees of scopes, one for each seed. TASKSCOPE_SEED sets the first seed, TASKSCOPE_SCOPES
+// how many scopes to open, and TASKSCOPE_REPEAT=1 keeps to one seed, to catch a rare schedule.
+
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <taskscope/taskscope.hpp>
+
+#include "trial.hpp"
+
+namespace property {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<unsigned long> current_seed;
+tally trees;
+
+void print_seed() {
+  std::fprintf(stderr, "To run this tree again: TASKSCOPE_SEED=%lu TASKSCOPE_REPEAT=1\n",
+               current_seed.load(std::memory_order_relaxed));
+}
+
+void print_seed_and_die(int signal) {
+  print_seed();  // NOLINT(bugprone-signal-handler): the program is lost anyway
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void watch_for_hang(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::unique_lock lock(mutex);
+  for (long before = -1; !stop.stop_requested();) {
+    if (std::exchange(before, trees.count()) == before) {
+      print_seed();  // first, in case the snapshot hangs too
+      std::fputs(ts::to_text(ts::snapshot()).c_str(), stderr);
+      require(false, "every tree ends");
+    }
+    never.wait_for(lock, stop, 30s, [] { return false; });
+  }
+}
+
+unsigned long setting(const char* name, unsigned long fallback) {
+  const char* const text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nobody sets any
+  return text != nullptr ? std::stoul(text) : fallback;
+}
+
+struct auditor final : ts::observer {
+  void on_open(const ts::scope_view& /*scope*/) override { open.add(); }
+  void on_close(const ts::scope_view& /*scope*/) override { open.add(-1); }
+  void on_subtask_start(const ts::scope_view& /*scope*/, std::size_t /*index*/) override {
+    running.add();
+  }
+  void on_subtask_end(const ts::scope_view& /*scope*/, std::size_t /*index*/,
+                      ts::subtask_state /*state*/, const std::exception_ptr& /*error*/) override {
+    running.add(-1);
+  }
+  void on_unreported_error(const ts::scope_view& /*scope*/,
+                           const std::exception_ptr& error) override {
+    account_for(error);
+  }
+
+  tally open, running;
+};
+
+void try_tree(dice random, remote_hand& hand, tbb::task_arena& arena) {
+  ledger book(random.one_in(3));
+  const tree rules{.book = book,
+                   .hand = hand,
+                   .arena = random.one_in(16) ? &arena : nullptr,
+                   .fails = random.one_in(2),
+                   .cancels = random.one_in(2),
+                   .waits = random.one_in(6),
+                   .uses_threads = random.one_in(24),
+                   .uses_algorithms = random.one_in(3)};
+  const auto events = std::make_shared<auditor>();
+  const ts::observation installed = book.observed ? ts::observe(events) : ts::observation();
+  absorbing_errors([&] { try_task({.rules = &rules, .budget = 4U << random.below(9)}, random); });
+  hand.wait_until_idle();
+  require(!events->open && !events->running, "an observer hears the end of all that it saw begin");
+  if (random.one_in(16)) require(ts::snapshot().empty(), "no scope is left open");
+}
+
+TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation") {
+  const unsigned long first_seed = setting("TASKSCOPE_SEED", 1);
+  const unsigned long step = setting("TASKSCOPE_REPEAT", 0) != 0 ? 0 : 1;
+  const auto scopes = static_cast<long>(setting("TASKSCOPE_SCOPES", 20'000));
+  for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, print_seed_and_die);
+  const std::jthread watchdog(watch_for_hang);
+  remote_hand hand;
+  tbb::task_arena arena(3);
+
+  for (unsigned long seed = first_seed; seen.scopes.count() < scopes; seed += step) {
+    current_seed.store(seed, std::memory_order_relaxed);
+    try_tree(dice(seed), hand, arena);
+    trees.add();
+  }
+
+  std::printf("%ld scopes and %ld subtasks in %ld trees, from seed %lu\n", seen.scopes.count(),
+              seen.subtasks.count(), trees.count(), first_seed);
+  if (step == 0) return;
+  CHECK(seen.results.count() > 0);
+  CHECK(seen.failures.count() > 0);
+  CHECK(seen.timeouts.count() > 0);
+  CHECK(seen.cancellations.count() > 0);
+  CHECK(seen.closes.count() > 0);
+  CHECK(seen.woken_sleepers.count() > 0);
+  CHECK(seen.partial_sums.count() > 0);
+  CHECK(seen.traced_errors.count() > 0);
+}
+
+}  // namespace
+}  // namespace property
+
+// Every sanitizer ends a report with this call.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void __sanitizer_report_error_summary(const char* summary) {
+  std::fprintf(stderr, "%s\n", summary);
+  property::print_seed();
+}
