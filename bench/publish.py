@@ -97,7 +97,7 @@ def sections(runs):
 def rewrite(page, texts):
     for name, text in texts.items():
         between = rf"(?<=<!-- figures: {re.escape(name)} -->\n).*?(?=<!-- end -->)"
-        page, found = re.subn(between, lambda _: f"\n{text}\n\n", page, flags=re.DOTALL)
+        page, found = re.subn(between, lambda _: f"\n{text}\n\n", page, count=1, flags=re.DOTALL)
         if not found:
             raise SystemExit(f"publish.py: {PAGE} needs a <!-- figures: {name} --> marker")
     return page

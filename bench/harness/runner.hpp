@@ -13,7 +13,7 @@ namespace bench {
 struct plan {
   std::string filter = ".";
   std::vector<int> threads;  // empty: as many as there are cores
-  double seconds = 0.45;
+  double seconds = 0.6;
   int rounds = 15;
   std::string json_file;
   bool quick = false;

@@ -26,16 +26,22 @@ struct on_taskflow {
   static void both(const auto& first, const auto& second) {
     tf::TaskGroup group = executor->task_group();
     group.silent_async(second);
-    first();
+    group.silent_async(first);
+    group.corun();
+  }
+
+  static void beside(const auto& here, const auto& forked) {
+    tf::TaskGroup group = executor->task_group();
+    group.silent_async(forked);
+    here();
     group.corun();
   }
 
   static void each(std::size_t count, const auto& body) {
     tf::TaskGroup group = executor->task_group();
-    for (std::size_t index = count - 1; index != 0; --index) {
-      group.silent_async([&body, index] { body(index); });
+    for (std::size_t left = count; left != 0; --left) {
+      group.silent_async([&body, left] { body(left - 1); });
     }
-    body(std::size_t{0});
     group.corun();
   }
 };

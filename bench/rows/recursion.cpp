@@ -32,22 +32,9 @@ std::uint64_t fib_through_handles(int n) {
   return left.get() + right.get();
 }
 
-struct one_fork_on_scope {
-  static void both(const auto& first, const auto& second) {
-    auto scope = ts::open();
-    scope.fork(second);
-    first();
-    scope.join();
-  }
-};
-
-struct one_fork_on_task_group {
-  static void both(const auto& first, const auto& second) {
-    tbb::task_group group;
-    group.run(second);
-    first();
-    group.wait();
-  }
+template <class Way>
+struct one_fork {
+  static void both(const auto& first, const auto& second) { Way::beside(first, second); }
 };
 
 struct on_all {
@@ -125,9 +112,8 @@ void add_recursion_rows(catalog& rows) {
   add_timed(rows, "recursion: fib through handles", {3}, fib_work(small),
             {{"taskscope", [] { tally::add(fib_through_handles(small)); }},
              fib_on<on_task_group>("task_group", small)});
-  add_timed(rows, "recursion: fib with one fork a scope", no_target, fib_work(small),
-            {fib_on<one_fork_on_scope>("taskscope", small),
-             fib_on<one_fork_on_task_group>("task_group", small)});
+  add_on_each_library(rows, "recursion: fib with one fork a scope", no_target, fib_work(small),
+  []<class Way>(Way) { tally::add(fib<one_fork<Way>>(small)); });
   add_timed(
       rows, "recursion: fib through all", no_target, fib_work(small),
       {fib_on<on_all>("taskscope", small), fib_on<on_parallel_invoke>("parallel_invoke", small)});

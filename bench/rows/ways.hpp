@@ -1,12 +1,13 @@
 #pragma once
 
-// Fork and join on each library, behind two functions, so that a workload is written once and every
+// Fork and join on each library, behind three functions, so that a workload is written once and every
 // side runs the same subtasks in the same shape:
 //
 //   both(first, second)   two subtasks
+//   beside(here, forked)  one subtask, and a plain call while it is pending
 //   each(count, body)     body(0) to body(count - 1), a subtask each; count is 1 at least
 //
-// When nothing is stolen, all of them run the subtasks in that order.
+// When nothing is stolen, all of them run the work in that order.
 
 #include <oneapi/tbb/task_group.h>
 
@@ -43,6 +44,13 @@ struct on_scope {
     scope.join();
   }
 
+  static void beside(const auto& here, const auto& forked) {
+    auto scope = ts::open();
+    scope.fork(forked);
+    here();
+    scope.join();
+  }
+
   static void each(std::size_t count, const auto& body) { fork_and_join(ts::open(), count, body); }
 };
 
@@ -52,6 +60,13 @@ struct on_task_group {
     tbb::task_group group;
     group.run(second);
     group.run_and_wait(first);
+  }
+
+  static void beside(const auto& here, const auto& forked) {
+    tbb::task_group group;
+    group.run(forked);
+    here();
+    group.wait();
   }
 
   static void each(std::size_t count, const auto& body) {
@@ -69,6 +84,8 @@ struct on_one_thread {
     first();
     second();
   }
+
+  static void beside(const auto& here, const auto& forked) { both(here, forked); }
 
   static void each(std::size_t count, const auto& body) {
     for (std::size_t index = 0; index != count; ++index) body(index);
