@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 
 using trial = std::function<clock::duration()>;
 
-side quantile_of(std::string name, double fraction, std::size_t trials, trial run) {
+side quantile_of(std::string name, double fraction, std::size_t trials, const trial& run) {
   return {std::move(name), [=](seconds /*budget*/) {
             samples delays(trials);
             for (double& delay : delays) delay = nanoseconds_in(run());

@@ -94,9 +94,9 @@ void graph_on_flow(const shape& nodes) {
   evaluation run(nodes);
   tbb::flow::graph graph;
   std::deque<tbb::flow::continue_node<continue_msg>> built;
-  for (std::size_t node = 0; node != nodes.size(); ++node) {
-    built.emplace_back(graph, [body = run.body(node)](continue_msg) { body(); });
-    for (const std::size_t source : nodes[node].all()) make_edge(built[source], built.back());
+  for (const predecessors& sources : nodes) {
+    built.emplace_back(graph, [body = run.body(built.size())](continue_msg) { body(); });
+    for (const std::size_t source : sources.all()) make_edge(built[source], built.back());
   }
   built.front().try_put({});
   graph.wait_for_all();

@@ -113,7 +113,7 @@ void add_recursion_rows(catalog& rows) {
             {{"taskscope", [] { tally::add(fib_through_handles(small)); }},
              fib_on<on_task_group>("task_group", small)});
   add_on_each_library(rows, "recursion: fib with one fork a scope", no_target, fib_work(small),
-  []<class Way>(Way) { tally::add(fib<one_fork<Way>>(small)); });
+                      []<class Way>(Way) { tally::add(fib<one_fork<Way>>(small)); });
   add_timed(
       rows, "recursion: fib through all", no_target, fib_work(small),
       {fib_on<on_all>("taskscope", small), fib_on<on_parallel_invoke>("parallel_invoke", small)});

@@ -1,7 +1,7 @@
 #pragma once
 
-// Fork and join on each library, behind three functions, so that a workload is written once and every
-// side runs the same subtasks in the same shape:
+// Fork and join on each library, behind three functions, so that a workload is written once and
+// every side runs the same subtasks in the same shape:
 //
 //   both(first, second)   two subtasks
 //   beside(here, forked)  one subtask, and a plain call while it is pending
