@@ -68,6 +68,7 @@ std::vector<samples> take_turns(benchmark::State& state, const row& measured, in
                 ? sample_in_fresh_process(full_name(measured, one), threads, settings.quick)
                 : one.sample(turn));
       } catch (const std::exception& error) {
+        while (state.KeepRunning()) continue;  // the library aborts if its loop is left early
         throw std::runtime_error(one.name + ": " + error.what());
       }
     }
