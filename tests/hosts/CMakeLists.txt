@@ -33,12 +33,15 @@ add_test(NAME hosts.one_cpu COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-fil
 add_test(NAME hosts.one_cpu.8
   COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp --threads=8)
 
-add_executable(outside_main outside_main.cpp)
+# What shows oneTBB to ThreadSanitizer. Test programs get it with their main().
+set(tsan_tbb $<$<TARGET_EXISTS:tsan_tbb>:$<TARGET_OBJECTS:tsan_tbb>>)
+
+add_executable(outside_main outside_main.cpp ${tsan_tbb})
 target_link_libraries(outside_main PRIVATE host_workload)
 add_test(NAME hosts.outside_main COMMAND outside_main)
 
 # The program links neither taskscope nor oneTBB, so both arrive with the plugin.
-add_library(host_plugin MODULE plugin.cpp)
+add_library(host_plugin MODULE plugin.cpp ${tsan_tbb})
 target_link_libraries(host_plugin PRIVATE host_workload)
 add_executable(plugin_loader plugin_loader.cpp)
 target_compile_features(plugin_loader PRIVATE cxx_std_20)
