@@ -34,7 +34,7 @@ add_test(NAME hosts.one_cpu.8
   COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp --threads=8)
 
 # What shows oneTBB to ThreadSanitizer. Test programs get it with their main().
-set(tsan_tbb $<$<TARGET_EXISTS:tsan_tbb>:$<TARGET_OBJECTS:tsan_tbb>>)
+set(tsan_tbb $<$<TARGET_EXISTS:tsan_tbb>:${PROJECT_SOURCE_DIR}/tests/sanitizers/tsan_tbb.cpp>)
 
 add_executable(outside_main outside_main.cpp ${tsan_tbb})
 target_link_libraries(outside_main PRIVATE host_workload)
