@@ -14,6 +14,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "build_mode.hpp"
 #include "spin_lock.hpp"
 
 namespace taskscope::detail {
@@ -35,6 +36,10 @@ class biased_lock {
   }
 
   [[nodiscard]] ticket lock_as_visitor() noexcept;
+
+  [[nodiscard, gnu::always_inline]] ticket lock(bool is_owner) noexcept {
+    return usually(is_owner) ? lock_as_owner() : lock_as_visitor();
+  }
 
   // Release: whoever sees this word at 0 (acquire) sees what was done under the lock.
   static void unlock(ticket held) noexcept { held->store(0, std::memory_order_release); }

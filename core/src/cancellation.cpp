@@ -108,7 +108,7 @@ void cancel_running(scope_node& scope, const subtask_record& record) noexcept {
   if (flag(node, inherited(first.why))) spread(node);
 }
 
-void cancel(scope_node& node, cancel_reason reason) noexcept {
+[[gnu::noinline]] void cancel(scope_node& node, cancel_reason reason) noexcept {
   if (!settle(node) && flag(node, own(reason))) spread(node);
 }
 

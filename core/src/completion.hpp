@@ -50,7 +50,8 @@ template <bool Plain>
                                             const ending& end) noexcept {
   // Settled first, so that stop callbacks seldom run under the lock.
   const bool one_at_a_time = !Plain && !scope.hooks->concurrent && !settle(scope);
-  if (one_at_a_time) scope.hook_lock.lock();
+  const biased_lock::ticket turn =
+      one_at_a_time ? scope.hook_lock.lock(here.thread == scope.thread) : nullptr;
 
   // This is the subtask's turn: from here on its state is what the joiner is told, or unavailable.
   const bool too_late = !Plain && settle(scope);
@@ -71,7 +72,7 @@ template <bool Plain>
                                      ? call_on_complete_apart(here, record)
                                      : call_on_complete(scope, *here.thread, record));
   const bool flagged = cancels && !settle(scope) && flag(scope, own(cancel_reason::joiner));
-  if (one_at_a_time) scope.hook_lock.unlock();
+  if (one_at_a_time) biased_lock::unlock(turn);
   if (flagged) [[unlikely]] {
     spread(scope);
   }

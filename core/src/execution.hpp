@@ -17,7 +17,7 @@ void end_badly(lane& here, subtask_record& record) noexcept;
 
 void retire_stop_token(lane& here) noexcept;
 
-template <bool Plain>
+template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
                                        subtask_record& record) noexcept {
   const auto is_in_doubt = [&] {
@@ -27,8 +27,11 @@ template <bool Plain>
       (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) {
     if (!admit(here, record)) return;
   }
+  const bool timed = Samples && rarely(&record == here.sample);
+  const instant start = timed ? now() : instant{};
   const bool returned = attempt([&] { record.ops->invoke(record); },
                                 [&](const failure& caught) { here.thrown = caught; });
+  if (timed) here.sample_time = now() - start;
   if (rarely(!returned) || rarely(self.top != here.floor)) {
     end_badly(here, record);
   } else {
@@ -66,8 +69,8 @@ template <bool Plain>
   return nullptr;
 }
 
-/// drain(), for a caller that knows whether the scope is plain.
-template <bool Plain>
+/// drain(), for a caller that knows whether the scope is plain, and whether the lane has a sample.
+template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void drain_as(thread_state& self, scope_node& scope, lane& here,
                                             std::size_t most) noexcept {
   enter(
@@ -76,7 +79,7 @@ template <bool Plain>
         // Only a scope with max_pending, which is not plain, stops early.
         std::size_t left = most;
         while (subtask_record* record = claim(self, here, Plain || left-- != 0)) {
-          run<Plain>(self, scope, here, *record);
+          run<Plain, Samples>(self, scope, here, *record);
           if (rarely(here.stop.is_used())) retire_stop_token(here);
         }
       });

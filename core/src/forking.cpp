@@ -1,4 +1,4 @@
-#include <mutex>
+
 #include <new>
 #include <taskscope/detail/scope_base.hpp>
 
@@ -18,43 +18,40 @@
 namespace taskscope::detail {
 namespace {
 
-// Calls on_fork in a frame of its own, which does not own the scope.
+// Where any task may fork, a frame of its own tells the hook from those tasks, and keeps the
+// scope's cancellation from it.
 [[gnu::noinline]] bool call_on_fork_apart(scope_node& scope, std::size_t index) {
   thread_state& self = *current_thread;
-  const place where = self.here();
-  frame next = hook_frame(scope, *scope.task.inherited, where.group);
   bool cancels = false;
-  auto call = [&] { cancels = scope.hooks->on_fork(scope.joiner, index); };
-  // The scope's cancellation reaches the context of another forker, but never the owner's.
-  if (!is_owner(scope)) next.group = &neutral_context(self, where.group);
-  if (next.group != nullptr) {
-    call_in(self, next, "on_fork()", call);
-    return cancels;
-  }
-  // The thread's own code has no context that a TBB task could share, so none is entered.
-  next.loop = where.loop;
-  self.running = &next;
-  const finally restore([&] { self.running = where.top; });
-  leaving_nothing_open(self, "on_fork()", call);
+  call_in(self, hook_frame(scope, *scope.task.inherited, &neutral_context(self, self.here().group)),
+          "on_fork()", [&] { cancels = scope.hooks->on_fork(scope.joiner, index); });
   return cancels;
 }
 
-// The owner's call of a concurrent on_fork needs no frame: the phase keeps it from re-entering.
-bool call_on_fork_here(scope_node& scope, std::size_t index) {
+// The owner has the right values and context already, and the phase keeps the hook from
+// re-entering.
+[[gnu::always_inline]] inline bool call_on_fork_here(scope_node& scope, std::size_t index) {
   const finally restore([&] { scope.phase.store(scope_phase::open, std::memory_order_relaxed); });
   scope.phase.store(scope_phase::busy, std::memory_order_relaxed);
   return scope.hooks->on_fork(scope.joiner, index);
 }
 
-[[gnu::noinline]] std::size_t next_index_with_hook(scope_node& scope) {
-  const bool alone = scope.hooks->concurrent && !scope.any_task_may_fork;
-  std::unique_lock lock(scope.hook_lock, std::defer_lock);
-  if (!alone) lock.lock();
-  const std::size_t index = scope.forked.load(std::memory_order_relaxed);
-  const bool cancels = alone ? call_on_fork_here(scope, index) : call_on_fork_apart(scope, index);
-  scope.forked.store(index + 1, std::memory_order_relaxed);
-  if (!alone) lock.unlock();
-  if (cancels) cancel(scope, cancel_reason::joiner);
+[[gnu::always_inline]] inline std::size_t next_index_with_hook(scope_node& scope) {
+  std::size_t index = 0;
+  bool cancels = false;
+  {
+    const biased_lock::ticket turn = scope.hooks->concurrent && !scope.any_task_may_fork
+                                         ? nullptr
+                                         : scope.hook_lock.lock(current_thread == scope.thread);
+    const finally unlock([turn] {
+      if (turn != nullptr) biased_lock::unlock(turn);
+    });
+    index = scope.forked.load(std::memory_order_relaxed);
+    cancels = rarely(scope.any_task_may_fork) ? call_on_fork_apart(scope, index)
+                                              : call_on_fork_here(scope, index);
+    scope.forked.store(index + 1, std::memory_order_relaxed);
+  }
+  if (rarely(cancels)) cancel(scope, cancel_reason::joiner);
   return index;
 }
 
@@ -80,14 +77,18 @@ template <bool Plain>
   return false;
 }
 
+[[gnu::noinline]] void submit_to_own_thread(scope_node& scope, subtask_record& record) {
+  own_threads::ticket thread = scope.threads->start_for(scope, record);
+  if (!enrol<false>(*current_thread, scope, record)) return;
+  post(scope, record, queue_end::back);
+  scope.threads->launch(scope, std::move(thread));
+}
+
 // `near` is a lane of the scope on this thread, if there is one to use.
 [[gnu::always_inline]] inline void submit(scope_node& scope, subtask_record& record, lane* near) {
   if (record.ops->inputs != nullptr) adopt_sources(scope, record.ops->inputs(record));
   if (scope.threads != nullptr) [[unlikely]] {
-    own_threads::ticket thread = scope.threads->start_for(scope, record);
-    if (!enrol<false>(*current_thread, scope, record)) return;
-    post(scope, record, queue_end::back);
-    scope.threads->launch(scope, std::move(thread));
+    submit_to_own_thread(scope, record);
   } else if (enrol<false>(*current_thread, scope, record)) {
     if (near != nullptr) {
       push(*near->thread, *near, record);

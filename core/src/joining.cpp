@@ -60,7 +60,7 @@ template <bool Plain>
   node.phase.store(scope_phase::busy, std::memory_order_relaxed);
   const bool unrestricted = Plain || node.is_unrestricted();
   if constexpr (Plain) {
-    drain_as<true>(self, node, node, scope_node::unlimited);
+    drain_as<true, false>(self, node, node, scope_node::unlimited);
   } else if (unrestricted && node.kind == lane_kind::scope) {
     drain(node, scope_node::unlimited);
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "clock.hpp"
 #include "failure.hpp"
 #include "frame.hpp"
 #include "stop_slot.hpp"
@@ -52,6 +53,10 @@ struct lane {
   frame task;                     // what its subtasks run in
   stop_slot stop;                 // the running subtask's
   std::optional<failure> thrown;  // by the running subtask; for this thread only
+
+  // For this thread only: the subtask to time, and how long its body took.
+  const subtask_record* sample = nullptr;
+  std::optional<nanoseconds> sample_time;
 
   [[nodiscard]] bool is_guest() const noexcept { return kind >= lane_kind::helper; }
   [[nodiscard]] bool has_subtasks() const noexcept {

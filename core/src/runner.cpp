@@ -13,37 +13,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A thief has to choose without knowing how long a subtask is. If the owner is slow, any will do.
-// If it is fast, its subtasks may be tiny, and it is quicker alone; or it may be deep in a
-// recursion whose oldest subtask is huge. So a thief tries now and then, less often each time.
-constexpr nanoseconds slow_step = 80ns;
-constexpr nanoseconds trust_time = 200us;
-constexpr nanoseconds least_patience = 2us;
-constexpr nanoseconds most_patience = 128us;
+// Where visits have not paid, the owner is quicker alone, so a thief waits longer before each. But
+// it does try: a fast owner may be deep in a recursion whose oldest subtask is huge.
+constexpr nanoseconds least_patience = 250ns;
+constexpr nanoseconds most_patience = 256us;
 
-// Watches the thread until it is slow, which gives true, or until patience has run out.
-bool await_slowness(const thread_state& victim) noexcept {
-  constexpr nanoseconds longest_look = 8us;  // each look costs the owner a cache miss
+// Waits out the patience, unless the owner gets stuck in something long. Returns how long its steps
+// have been taking.
+nanoseconds watch(const thread_state& victim, nanoseconds patience) noexcept {
+  constexpr nanoseconds longest_look = 3us;  // each look costs the owner a cache miss
+  const nanoseconds look = std::min(patience, longest_look);
   instant time = now();
-  const instant end = time + victim.patience.load(std::memory_order_relaxed);
   std::uint32_t steps = victim.steps.load(std::memory_order_relaxed);
-  for (nanoseconds look = 400ns;; look = std::min(2 * look, longest_look)) {
+  for (const instant end = time + patience;;) {
     for (const instant until = time + look; time < until; time = now()) cpu_relax();
     const std::uint32_t before = std::exchange(steps, victim.steps.load(std::memory_order_relaxed));
-    if ((steps - before) * slow_step < look) return true;
-    if (time >= end) return false;
+    if (steps == before || time >= end) return look / std::max(steps - before, 1U);
   }
 }
 
-void note_visit(thread_state& victim, instant trusted_until, grain found) noexcept {
-  constexpr auto relaxed = std::memory_order_relaxed;
-  if (found == grain::coarse) trusted_until = now() + trust_time;
-  if (found == grain::tiny) trusted_until = {};
-  victim.trusted_until.store(trusted_until, relaxed);
-  victim.patience.store(found == grain::coarse ? 0ns
-                                               : std::clamp(2 * victim.patience.load(relaxed),
-                                                            least_patience, most_patience),
-                        relaxed);
+// The lines that a visit reads would otherwise arrive one after another. The node may be gone.
+void prefetch(const thread_state& victim, const void* node) noexcept {
+  __builtin_prefetch(&victim.lock, 1);
+  __builtin_prefetch(&victim.bottom.above);
+
+  for (std::size_t offset = 0; offset < sizeof(scope_node); offset += cache_line) {
+    __builtin_prefetch(static_cast<const char*>(node) + offset);
+  }
 }
 
 // Whether this thread, which is in a TBB wait without isolation, must leave the station's work
@@ -107,7 +103,7 @@ void retry_errand(const bridge::errand& job) noexcept;
 // A declined errand goes to the arena's shared queue: in this thread's deque it would be popped
 // again at once, ahead of the tasks that the thread is waiting for.
 void pass_on(const bridge::errand& job) noexcept {
-  bridge::enqueue({retry_errand, job.thread, job.station_id, nullptr});
+  bridge::enqueue({retry_errand, job.thread, job.station_id, job.scope, nullptr});
 }
 
 // Returns false if this thread had to leave the work to another.
@@ -118,27 +114,29 @@ bool try_errand(const bridge::errand& job) noexcept {
     if (bridge::can_enqueue()) pass_on(job);
     return false;
   }
-  instant trusted_until = victim.trusted_until.load(std::memory_order_relaxed);
+  const nanoseconds patience = victim.patience.load(std::memory_order_relaxed);
   bool watching = false;
-  bool slow = false;
-  if (self != &victim && now() >= trusted_until) {
+  std::optional<nanoseconds> step;
+  if (self != &victim && patience != 0ns) {
     const bridge::dispatcher* nobody = nullptr;
     watching = job.sender != nullptr && victim.watcher.compare_exchange_strong(nobody, job.sender);
-    slow = await_slowness(victim);
+    step = watch(victim, patience);
   }
 
+  prefetch(victim, job.scope);
+  pace timing = step ? pace(*step) : pace();
   const visit_result found = visit(*self, victim, job.station_id, watching);
   for (station* source : found.resend) {
     if (source != nullptr) source->runner.spawn(nullptr);
   }
   if (found.declined) pass_on(*found.declined);
-  grain size = grain::middling;
   if (found.work) {
-    if (slow) trusted_until = now() + trust_time;
     guest here = guest_for(*self, found.work);
-    size = serve(here, found.work.batch, stay::while_it_pays, trusted_until);
+    serve(here, found.work.batch, stay::while_it_pays, timing);
   }
-  note_visit(victim, trusted_until, size);
+  const nanoseconds next =
+      timing.has_paid() ? 0ns : std::clamp(2 * patience, least_patience, most_patience);
+  if (next != patience) victim.patience.store(next, std::memory_order_relaxed);
   return !found.declined;
 }
 

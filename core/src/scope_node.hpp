@@ -11,6 +11,7 @@
 #include <taskscope/detail/scope_base.hpp>
 #include <taskscope/options.hpp>
 
+#include "biased_lock.hpp"
 #include "cause.hpp"
 #include "clock.hpp"
 #include "failure_log.hpp"
@@ -150,8 +151,8 @@ struct scope_node : lane {
   std::atomic<std::size_t> finished_elsewhere{0};
   std::size_t slots_taken = 0;  // of max_concurrency, one for each helper; under the lock
 
-  alignas(cache_line) spin_lock hook_lock;
-  std::atomic<bool> wants_room{false};  // the owner is waiting at max_pending
+  alignas(cache_line) biased_lock hook_lock;  // its owner is the scope's thread
+  std::atomic<bool> wants_room{false};        // the owner is waiting at max_pending
   std::atomic<bool> cancel_reported{false};
   std::atomic<instant> own_deadline{never};  // set only if it is before the inherited one
   std::string name;

@@ -10,7 +10,7 @@ namespace taskscope::detail {
 station::station(lane& lowest, bridge::context& group) noexcept : base(lowest), runner(group) {}
 
 bridge::errand station::errand() const noexcept {
-  return {run_errand, base.thread, base.id, seat_};
+  return {run_errand, base.thread, base.id, base.scope, seat_};
 }
 
 bool station::is_away() const noexcept {
@@ -57,7 +57,7 @@ void station::offer_from_afar() noexcept {
   if (sends && arena != nullptr) {
     runner.spawn(arena);
   } else if (sends) {
-    bridge::enqueue({run_errand, base.thread, base.id, nullptr});
+    bridge::enqueue({run_errand, base.thread, base.id, base.scope, nullptr});
   }
   tell_waiters();
 }

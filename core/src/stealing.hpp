@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "guest.hpp"
+#include "pace.hpp"
 #include "scope_node.hpp"
 
 namespace taskscope::detail {
@@ -44,16 +45,13 @@ enum class stay : std::uint8_t {
   while_there_is_work,
 };
 
-/// How long the subtasks that a guest ran were. Its own cache misses blur the middle of the range.
-enum class grain : std::uint8_t {
-  tiny,      // not worth moving between cores
-  middling,  // worth it if their owner is slow
-  coarse,    // surely worth it
-};
-
 /// Runs the batch, and more as `policy` says. Afterwards the hold has been given up.
-/// Middling subtasks count as paying until `trusted_until`.
-grain serve(guest& here, subtask_queue batch, stay policy, instant trusted_until = {}) noexcept;
+void serve(guest& here, subtask_queue batch, stay policy, pace& timing) noexcept;
+
+inline void serve(guest& here, const subtask_queue& batch, stay policy) noexcept {
+  pace timing;
+  serve(here, batch, policy, timing);
+}
 
 /// A lane for the loot's scope on this thread.
 inline guest guest_for(thread_state& self, const loot& work) noexcept {

@@ -8,6 +8,8 @@
 #include <new>
 #include <optional>
 
+#include "finally.hpp"
+
 namespace taskscope::detail::bridge {
 namespace {
 
@@ -25,6 +27,12 @@ std::atomic<std::uint64_t>& value_of(d1::wait_context& count) noexcept {
 // could not be waited for in another. The function behind it takes any tag.
 template <std::invocable F>
 void isolated(tag isolation, const F& fn) {
+  if (dispatcher* const current = find_dispatcher(); current != nullptr && isolation != 0) {
+    const finally restore([current, outer = current->isolation] { current->isolation = outer; });
+    current->isolation = isolation;
+    fn();
+    return;
+  }
   struct delegate final : d1::delegate_base {
     explicit delegate(const F& target) : fn(target) {}
     bool operator()() const override {

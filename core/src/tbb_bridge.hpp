@@ -112,7 +112,7 @@ extern constinit std::atomic<dispatcher_address> dispatchers;
 void locate_dispatchers() noexcept;
 
 /// The dispatcher that this thread is using. Null if that is unknown, or it has not used TBB yet.
-inline dispatcher* find_dispatcher() noexcept {
+[[gnu::always_inline]] inline dispatcher* find_dispatcher() noexcept {
   if constexpr (portable) return nullptr;
   const dispatcher_address address = dispatchers.load(std::memory_order_relaxed);
   auto* const words =
@@ -145,6 +145,7 @@ struct errand {
   void (*work)(const errand& self) noexcept;
   void* thread;
   std::uint64_t station_id;
+  const void* scope;         // only for prefetching
   const dispatcher* sender;  // stands for the arena that it was sent in; null if unknown
 };
 

@@ -95,9 +95,8 @@ struct thread_state {
   alignas(cache_line) std::atomic<const bridge::dispatcher*> watcher{nullptr};  // its sender
   station* watched_station = nullptr;
 
-  // Hints that thieves leave for each other.
-  alignas(cache_line) std::atomic<instant> trusted_until{};  // stealing here pays until then
-  std::atomic<nanoseconds> patience{};                       // how long to wait after that
+  // How long a thief waits before it visits. A hint that they leave for each other.
+  alignas(cache_line) std::atomic<nanoseconds> patience{};
 
   thread_state* next_known = nullptr;  // every state ever made; constant
   thread_state* next_unused = nullptr;
@@ -169,8 +168,7 @@ class thread_guard {
 
  private:
   [[gnu::always_inline]] biased_lock::ticket acquire() noexcept {
-    return usually(&target_ == current_thread) ? target_.lock.lock_as_owner()
-                                               : target_.lock.lock_as_visitor();
+    return target_.lock.lock(&target_ == current_thread);
   }
 
   thread_state& target_;

@@ -97,13 +97,14 @@ class waiter {
       return true;
     }
     thread_state* const self = try_this_thread();  // an arena may have lent another thread
+    pace timing;
     const loot work = self != nullptr ? search() : loot{};
     bool paid = false;
     if (work) {
       const bool once = goal_ == goal::room && work.scope == &scope_;
       guest here = guest_for(*self, work);
-      paid = serve(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work) ==
-             grain::coarse;
+      serve(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work, timing);
+      paid = timing.has_paid();
       nap_ = 0ns;
     }
     const bool must_hurry = paid || goal_ == goal::room || algorithm_ != 0;

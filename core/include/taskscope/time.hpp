@@ -29,6 +29,14 @@ class any_duration {
     }
   }
 
+  /// A number without a unit is a compile error that says so.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  any_duration(Number /*count*/) {
+    static_assert(!std::is_arithmetic_v<Number>, "taskscope: a duration needs a unit, as in 50ms");
+  }
+
   /// The duration; nanoseconds::max() for "for ever".
   [[nodiscard]] constexpr std::chrono::nanoseconds value() const noexcept { return value_; }
 
@@ -40,10 +48,13 @@ class any_duration {
 class any_time_point {
  public:
   /// Converts as any_duration does.
-  template <class Duration>
+  template <class Clock, class Duration>
   // NOLINTNEXTLINE(google-explicit-constructor)
-  constexpr any_time_point(std::chrono::time_point<std::chrono::steady_clock, Duration> time)
-      : value_(any_duration(time.time_since_epoch()).value()) {}
+  constexpr any_time_point(std::chrono::time_point<Clock, Duration> time)
+      : value_(any_duration(time.time_since_epoch()).value()) {
+    static_assert(std::is_same_v<Clock, std::chrono::steady_clock>,
+                  "taskscope: a deadline must be a time of std::chrono::steady_clock");
+  }
 
   /// The time point that lies `delay` from now, or "never" if that is out of range.
   [[nodiscard]] static any_time_point from_now(any_duration delay) noexcept;
