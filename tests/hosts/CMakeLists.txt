@@ -33,6 +33,10 @@ add_test(NAME hosts.one_cpu COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-fil
 add_test(NAME hosts.one_cpu.8
   COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp --threads=8)
 
+# The whole contract at both extremes.
+add_test(NAME hosts.contract.one_cpu COMMAND on_one_cpu $<TARGET_FILE:contract>)
+add_test(NAME hosts.contract.64 COMMAND contract --threads=64)
+
 # What shows oneTBB to ThreadSanitizer. Test programs get it with their main().
 set(tsan_tbb $<$<TARGET_EXISTS:tsan_tbb>:${PROJECT_SOURCE_DIR}/tests/sanitizers/tsan_tbb.cpp>)
 
@@ -43,6 +47,7 @@ add_test(NAME hosts.outside_main COMMAND outside_main)
 # The program links neither taskscope nor oneTBB, so both arrive with the plugin.
 add_library(host_plugin MODULE plugin.cpp ${tsan_tbb})
 target_link_libraries(host_plugin PRIVATE host_workload)
+target_compile_definitions(host_plugin PRIVATE HAS_TSAN_TBB=$<TARGET_EXISTS:tsan_tbb>)
 add_executable(plugin_loader plugin_loader.cpp)
 target_compile_features(plugin_loader PRIVATE cxx_std_20)
 target_link_libraries(plugin_loader PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
