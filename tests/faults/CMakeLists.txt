@@ -1,0 +1,19 @@
+taskscope_test_program(faults
+  programs.cpp thread_creation.cpp throwing_values.cpp throwing_hooks.cpp membarrier.cpp)
+# Clang's ThreadSanitizer brings an operator new that cannot be replaced.
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES "-fsanitize=[a-z,]*thread")
+  target_sources(faults PRIVATE memory_shortage.cpp allocation.cpp)
+  target_link_libraries(faults PRIVATE ${CMAKE_DL_LIBS})
+endif()
+taskscope_test_on_threads(faults 1 2 8)
+
+# These need a process each: the timer must not be running yet, and a sandbox is for good.
+add_test(NAME faults.no_timer COMMAND faults --threads=1 --no-skip "--test-suite=no timer")
+add_test(NAME faults.membarrier_withdrawn COMMAND faults --threads=2 --no-skip
+  "--test-suite=membarrier withdrawn")
+
+add_executable(without_membarrier without_membarrier.cpp)
+add_test(NAME faults.membarrier_refused COMMAND without_membarrier $<TARGET_FILE:property> --threads=2)
+
+set_tests_properties(faults.no_timer faults.membarrier_withdrawn faults.membarrier_refused
+  PROPERTIES TIMEOUT 300)
