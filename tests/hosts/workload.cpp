@@ -78,11 +78,14 @@ bool snapshot() {
   return ts::to_text(ts::snapshot()).find("listed") != std::string::npos;
 }
 
-// The subtask watches only its token, so nothing but the timer thread can end it.
+// The subtask watches only its token, so nothing but the timer thread can end it. With an algorithm
+// to cancel, that thread has to call into TBB.
 bool deadline() {
   auto scope = ts::open({.timeout = 2ms});
   scope.fork([](const std::stop_token& stop) {
-    while (!stop.stop_requested()) std::this_thread::yield();
+    tbb::parallel_for(0, 2, [&](int) {
+      while (!stop.stop_requested()) std::this_thread::yield();
+    });
   });
   return join_throws<ts::timeout_error>(scope);
 }
@@ -96,14 +99,20 @@ bool sleeping() {
   return join_throws<ts::cancelled_error>(scope);
 }
 
-// True if the subtasks run all at once; otherwise it never returns.
+// Returns only if the subtasks run all at once. Each thread then calls into TBB.
 bool subtasks_meet(ts::options settings, void (*wait)(std::latch&)) {
   constexpr int subtasks = 4;
   std::latch meeting(subtasks);
+  std::atomic<int> successes = 0;
   auto scope = ts::open(std::move(settings));
-  for (int index = 0; index < subtasks; ++index) scope.fork([&] { wait(meeting); });
+  for (int index = 0; index < subtasks; ++index) {
+    scope.fork([&] {
+      wait(meeting);
+      if (tbb_algorithm()) ++successes;
+    });
+  }
   scope.join();
-  return meeting.try_wait();
+  return successes == subtasks;
 }
 
 bool blocking() {
