@@ -3,6 +3,8 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include <functional>
+
 #include "prelude.hpp"
 
 namespace contract::blocking {
@@ -121,6 +123,39 @@ TEST_CASE("in an arena of its own waits overlap only as far as the arena is wide
   }
   scope.join();
   CHECK(sleeping.peak() == 1);
+}
+
+TEST_CASE("a task that blocks lets a sibling go on wherever in its subtask it is") {
+  gate sibling_ran;
+  const auto wait = [&] { sibling_ran.wait(); };
+  std::function<void()> body;
+  SUBCASE("in a parallel_for") {
+    body = [&] { tbb::parallel_for(0, 64, [&](int) { wait(); }); };
+  }
+  SUBCASE("in an inherited body") {
+    body = [&] { tbb::parallel_for(0, 64, ts::inherit([&](int) { wait(); })); };
+  }
+  SUBCASE("in a scope in a parallel_for") {
+    body = [&] { tbb::parallel_for(0, 64, [&](int) { in_subtask(wait); }); };
+  }
+  SUBCASE("in execute") {
+    body = [&] { tbb::task_arena(1).execute(wait); };
+  }
+  SUBCASE("in shielded and within") {
+    body = [&] { ts::shielded([&] { ts::within(wait); }); };
+  }
+  SUBCASE("in a scope with threads") {
+    body = [&] { in_subtask(wait, {.threads = ts::named_threads("own")}); };
+  }
+  SUBCASE("in a hook") {
+    body = [&] {
+      auto inner = ts::open(ts::consume<int>([&](int) { wait(); }));
+      inner.fork(returning(1));
+      inner.join();
+    };
+  }
+  ts::all(body, [&] { sibling_ran.arrive(); });
+  CHECK(sibling_ran.is_open());
 }
 
 }  // namespace contract::blocking

@@ -327,4 +327,16 @@ TEST_CASE("a cancellation that arrives meanwhile passes by a shielded scope") {
   CHECK(steps == 1000);
 }
 
+TEST_CASE("a scope may be stopped by the token of the scope around it or by its own subtask") {
+  sleepers slow(2);
+  std::stop_source stop;
+  auto outer = ts::open({.stop = stop.get_token()});
+  outer.fork([&] { in_subtask(slow.task(), {.stop = outer.stop_token()}); });
+  outer.fork([&] { in_subtask(slow.task(), {.stop = this_task::stop_token()}); });
+  slow.wait_until_asleep();
+  outer.fork([&] { stop.request_stop(); });
+  CHECK_THROWS_AS(outer.join(), ts::cancelled_error);
+  CHECK(slow.interrupted_by(cancel_reason::stop_token));
+}
+
 }  // namespace contract::cancellation

@@ -220,4 +220,55 @@ TEST_CASE("join_until brings the deadline forward for running descendants and ne
   CHECK_THROWS_AS(expired.join_until(now + 1h), ts::timeout_error);
 }
 
+TEST_CASE("nothing starts and nothing fails once the deadline has passed by an instant") {
+  std::atomic<int> runs = 0;
+  for (int round = 0; round != 20; ++round) {
+    const auto deadline = steady_clock::now() + 300us;
+    auto scope = ts::open({.deadline = deadline, .max_concurrency = 1});
+    auto late = scope.fork([&] {
+      spin_past(deadline);
+      if (round % 2 == 0) throw planted_error("late");
+    });
+    scope.fork(counting(runs));
+    spin_past(deadline);
+    scope.fork(counting(runs));
+    CHECK_THROWS_AS(scope.join(), ts::timeout_error);
+    CHECK(late.state() == unavailable);
+  }
+  CHECK(runs == 0);
+}
+
+TEST_CASE("a race that was won in time is won however late the join") {
+  with_enough_time([](auto timeout) {
+    const auto deadline = steady_clock::now() + timeout;
+    auto scope = ts::open(ts::any_successful<int>{}, {.deadline = deadline});
+    scope.fork(returning(1));
+    wait_until([&] { return scope.is_cancelled(); });
+    if (steady_clock::now() >= deadline) {
+      scope.close();
+      return false;
+    }
+    this_task::sleep_until(deadline);
+    CHECK(scope.join() == 1);
+    return true;
+  });
+}
+
+TEST_CASE("a reserve is kept when join_until brings the inherited deadline forward") {
+  const auto now = steady_clock::now();
+  gate started;
+  auto scope = ts::open({.deadline = now + 10h});
+  scope.fork([&] {
+    in_subtask(
+        [&] {
+          started.arrive();
+          wait_until([&] { return this_task::deadline() < now + 9h; });
+          CHECK(this_task::deadline() == now + 4h);
+        },
+        {.reserve = 1h});
+  });
+  started.wait();
+  scope.join_until(now + 5h);
+}
+
 }  // namespace contract::deadlines

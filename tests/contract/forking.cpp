@@ -214,4 +214,39 @@ TEST_CASE("recursion gives the serial answer on any number of threads") {
   CHECK(fibonacci(20) == 6765);
 }
 
+TEST_CASE("the destructors of callables and results may open scopes") {
+  std::atomic<int> runs = 0;
+  const auto busy_when_destroyed = [&] {
+    return std::shared_ptr<int>(nullptr, [&](int* /*unused*/) {
+      ts::shielded([&] { ts::all(counting(runs), counting(runs)); });
+    });
+  };
+  auto scope = ts::open();
+  wait_for_result(scope.fork([&, token = busy_when_destroyed()] { return 0; }));
+  gate made;
+  scope.fork([&] {
+    made.arrive();
+    return busy_when_destroyed();
+  });
+  made.wait();
+  scope.cancel();
+  scope.fork([token = busy_when_destroyed()] {});
+  scope.join();
+  CHECK(runs == 6);
+}
+
+TEST_CASE("one at a time a dependent that is ready starts before younger subtasks") {
+  journal order;
+  gate all_forked;
+  auto scope = ts::open({.max_concurrency = 1});
+  auto first = scope.fork([&] { all_forked.wait(); });
+  scope.fork(order.noting("1"));
+  scope.fork(ts::after(first), order.noting("2"));
+  scope.fork(order.noting("3"));
+  scope.fork(ts::after(first), order.noting("4"));
+  all_forked.arrive();
+  scope.join();
+  CHECK(order.text() == "1 2 3 4");
+}
+
 }  // namespace contract::forking

@@ -202,4 +202,26 @@ TEST_CASE("within refuses options that concern subtasks") {
   CHECK(ts::snapshot().empty());
 }
 
+TEST_CASE("every form takes void functions and options in any form") {
+  std::atomic<int> runs = 0;
+  const auto count = [&](auto... /*ignored*/) { ++runs; };
+  ts::options named{.name = "kept"};
+  ts::all({}, count);
+  ts::all(named, count);
+  ts::any(std::as_const(named), count);
+  ts::hedge(named, 1h, 1, count);
+  ts::within({}, count);
+  ts::for_each(named, std::vector{1}, count);
+  CHECK(runs == 6);
+  CHECK(named.name == "kept");
+}
+
+TEST_CASE("a scope that is left open in within or shielded is closed and reported") {
+  std::optional<ts::scope<>> leaked;
+  const auto leak = [&] { leaked.emplace(); };
+  check_says(thrown<ts::structure_error>([&] { ts::within(leak); }), {"left open", "within()"});
+  check_says(thrown<ts::structure_error>([&] { ts::shielded(leak); }), {"left open", "shielded()"});
+  CHECK(ts::snapshot().empty());
+}
+
 }  // namespace contract::forms

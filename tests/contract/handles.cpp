@@ -275,4 +275,15 @@ TEST_CASE("an outcome is a plain value in each of its three states") {
   CHECK_THROWS_AS(bad.get(), planted_error);
 }
 
+TEST_CASE("a subtask that throws past the handle of a sibling stops nothing") {
+  auto scope = ts::open(ts::await_all{});
+  handle sibling = scope.fork(returning(1));
+  scope.fork([&] {
+    const handle taken = std::move(sibling);
+    throw planted_error("own");
+  });
+  scope.join();
+  CHECK_FALSE(scope.is_cancelled());
+}
+
 }  // namespace contract::handles

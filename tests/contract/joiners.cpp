@@ -230,23 +230,24 @@ TEST_CASE("consume cancels and fails when a subtask or the consumer throws") {
   CHECK(slow.all_interrupted());
 }
 
-template <class Joiner>
-auto join_one_ticket(Joiner joiner) {
+template <class Joiner, std::invocable F>
+auto join_one(Joiner joiner, F fn) {
   auto scope = ts::open(std::move(joiner));
-  static_assert(std::same_as<decltype(scope.fork(issuing(7))), ts::subtask<void>>);
-  scope.fork(issuing(7));
+  static_assert(std::same_as<decltype(scope.fork(fn)), ts::subtask<void>>);
+  scope.fork(fn);
   return scope.join();
 }
 
 TEST_CASE("every joiner carries a move-only value without a default constructor") {
-  CHECK(*join_one_ticket(ts::all_successful<ticket>{}).at(0).number == 7);
-  CHECK(*join_one_ticket(ts::any_successful<ticket>{}).number == 7);
-  CHECK(*join_one_ticket(ts::quorum<ticket>{1, 1}).at(0).number == 7);
-  CHECK(*join_one_ticket(ts::collect<ticket>{}).at(0).get().number == 7);
+  CHECK(*join_one(ts::all_successful<ticket>{}, issuing(7)).at(0).number == 7);
+  CHECK(*join_one(ts::any_successful<ticket>{}, issuing(7)).number == 7);
+  CHECK(*join_one(ts::quorum<ticket>{1, 1}, issuing(7)).at(0).number == 7);
+  CHECK(*join_one(ts::collect<ticket>{}, issuing(7)).at(0).get().number == 7);
   const auto never = [](const auto&) { return false; };
-  CHECK(*join_one_ticket(ts::all_until<ticket>(never)).at(0).get().number == 7);
+  CHECK(*join_one(ts::all_until<ticket>(never), issuing(7)).at(0).get().number == 7);
   int seen = 0;
-  join_one_ticket(ts::consume<ticket>([&, owned = ticket(0)](ticket got) { seen = *got.number; }));
+  join_one(ts::consume<ticket>([&, owned = ticket(0)](ticket got) { seen = *got.number; }),
+           issuing(7));
   CHECK(seen == 7);
 }
 
@@ -291,6 +292,20 @@ TEST_CASE("an expected-like error does not count in a quorum") {
     scope.fork(replying(-2));
     check_fails_with_state_error(scope, "held an error");
   }
+}
+
+// Over-aligned, not assignable, and it lies about its address.
+struct alignas(256) awkward {
+  const int number;
+  void operator&() const = delete;  // NOLINT(google-runtime-operator)
+};
+
+TEST_CASE("every joiner carries an over-aligned value that cannot be assigned") {
+  const auto make = [] { return awkward{7}; };
+  CHECK(join_one(ts::all_successful<awkward>{}, make).at(0).number == 7);
+  CHECK(join_one(ts::any_successful<awkward>{}, make).number == 7);
+  CHECK(join_one(ts::quorum<awkward>{1, 1}, make).at(0).number == 7);
+  CHECK(join_one(ts::collect<awkward>{}, make).at(0).get().number == 7);
 }
 
 }  // namespace contract::joiners

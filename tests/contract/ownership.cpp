@@ -151,4 +151,23 @@ TEST_CASE("any_task_may_fork does not let a subtask join or close") {
   scope.join();
 }
 
+TEST_CASE("the owner is still the owner inside within and with and shielded and blocking") {
+  const ts::scoped_value<int> unrelated;
+  const auto use_through = [](auto call, bool may_fork) {
+    auto scope = ts::open();
+    auto result =
+        may_fork ? call([&] { return scope.fork(returning(1)); }) : scope.fork(returning(1));
+    call([&] {
+      scope.join();
+      scope.close();
+    });
+    CHECK(result.get() == 1);
+    CHECK(ts::snapshot().empty());
+  };
+  use_through([](auto fn) { return ts::within({.timeout = 1h}, fn); }, true);
+  use_through([](auto fn) { return ts::shielded(fn); }, true);
+  use_through([](auto fn) { return ts::blocking(fn); }, true);
+  use_through([&](auto fn) { return unrelated.with(1, fn); }, false);
+}
+
 }  // namespace contract::ownership

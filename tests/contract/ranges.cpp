@@ -15,15 +15,14 @@ namespace contract::ranges {
 constexpr auto twice = [](int value) { return 2 * value; };
 
 // A single-pass range without end that reuses one element, as a generator does.
-template <class Element>
 struct generator {
   struct iterator {
-    using value_type = Element;
+    using value_type = int;
     using difference_type = std::ptrdiff_t;
-    Element& operator*() const { return source->current; }
+    int& operator*() const { return source->current; }
     iterator& operator++() {
       if (++source->read == source->breaks_at) throw planted_error("unreadable");
-      source->current = Element(source->read);
+      source->current = source->read;
       return *this;
     }
     void operator++(int) { ++*this; }
@@ -34,7 +33,7 @@ struct generator {
 
   int breaks_at = -1;
   std::atomic<int> read = 0;
-  Element current{0};
+  int current = 0;
 };
 
 TEST_CASE("map gives a vector in order for any kind of range") {
@@ -84,17 +83,17 @@ TEST_CASE("a single-pass range gives each subtask an element of its own") {
 
 TEST_CASE("a failure ends the reading of an endless range and is thrown as it is") {
   const auto reject = [](int value) { return value == 10'000 ? throw planted_error("bad") : 0; };
-  CHECK_THROWS_AS(ts::for_each(generator<int>{}, reject), planted_error);
-  CHECK_THROWS_AS(ts::map(generator<int>{}, reject), planted_error);
+  CHECK_THROWS_AS(ts::for_each(generator{}, reject), planted_error);
+  CHECK_THROWS_AS(ts::map(generator{}, reject), planted_error);
 }
 
 TEST_CASE("a timeout ends the reading of an endless range") {
-  CHECK_THROWS_AS(ts::for_each({.timeout = 2ms}, generator<int>{}, twice), ts::timeout_error);
+  CHECK_THROWS_AS(ts::for_each({.timeout = 2ms}, generator{}, twice), ts::timeout_error);
 }
 
 TEST_CASE("for_each reads only a bounded way ahead") {
   for (const std::size_t limit : {0U, 8U}) {
-    generator<int> numbers{.breaks_at = 20'000};
+    generator numbers{.breaks_at = 20'000};
     std::atomic<int> finished = 0;
     std::atomic<bool> too_far = false;
     const auto bound = static_cast<int>(limit != 0 ? limit : ts::default_max_pending) + 1;
@@ -115,9 +114,16 @@ TEST_CASE("an exception from the range stops the subtasks and passes") {
     wait_for_cancellation();
     --running;
   };
-  CHECK_THROWS_WITH_AS(ts::for_each(generator<int>{.breaks_at = 5}, wait), "unreadable",
-                       planted_error);
+  CHECK_THROWS_WITH_AS(ts::for_each(generator{.breaks_at = 5}, wait), "unreadable", planted_error);
   CHECK(running == 0);
+}
+
+TEST_CASE("a range of rvalues has its elements moved into the subtasks") {
+  std::vector<ticket> tickets;
+  tickets.emplace_back(1);
+  const std::ranges::subrange moving(std::move_iterator(tickets.begin()),
+                                     std::move_iterator(tickets.end()));
+  CHECK(ts::map(moving, [](ticket taken) { return *taken.number; }) == std::vector{1});
 }
 
 }  // namespace contract::ranges

@@ -231,4 +231,28 @@ TEST_CASE("a body wrapped outside any scope takes nothing from the task that cal
   request.with(1, [&] { in_subtask([&] { CHECK_FALSE(body()); }, {.timeout = 1h}); });
 }
 
+TEST_CASE("a body wrapped in inherit also stops when its own algorithm is cancelled") {
+  sleepers slow;
+  in_subtask([&] {
+    tbb::task_group group;
+    const std::jthread canceller([&] {
+      slow.wait_until_asleep();
+      group.cancel();
+    });
+    group.run(ts::inherit([&] { CHECK_THROWS_AS(sleep_in_scope(slow), ts::cancelled_error); }));
+    group.wait();
+    CHECK_FALSE(this_task::is_cancelled());
+  });
+  CHECK(slow.interrupted_by(cancel_reason::tbb_group));
+}
+
+TEST_CASE("a body wrapped inside shielded is shielded too") {
+  std::atomic<int> runs = 0;
+  in_cancelled_subtask([&] {
+    ts::shielded(
+        [&] { tbb::parallel_for(0, 50, ts::inherit([&](int) { in_subtask(counting(runs)); })); });
+  });
+  CHECK(runs == 50);
+}
+
 }  // namespace contract::scoped_values
