@@ -90,14 +90,21 @@ origin find_origin(scope_node& start) noexcept {
 }
 
 void cancel_running(scope_node& scope, const subtask_record& record) noexcept {
+  bool found = false;
   auto mark = [&](lane& next) {
-    if (next.current.load(std::memory_order_relaxed) != &record) return false;
-    next.withdrawn.store(true, std::memory_order_release);
-    return true;
+    // A lane that has just parked it matches too, and forgets the mark at its next claim.
+    if (next.current.load(std::memory_order_relaxed) == &record) {
+      next.withdrawn.store(true, std::memory_order_release);
+      found = true;
+    }
+    return false;
   };
-  // A walk of its own: the subtask's heirs may come before its lane among the scope's guests.
-  if (thread_guard guard(*scope.thread); !walk(guard, scope, mark)) return;
-  spread(scope);
+  {
+    // A walk of its own: the subtask's heirs may come before its lane among the scope's guests.
+    thread_guard guard(*scope.thread);
+    walk(guard, scope, mark);
+  }
+  if (found) spread(scope);
 }
 
 [[gnu::noinline]] void carry_out(scope_node& node) noexcept {

@@ -28,8 +28,9 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
   if (node.is_live()) {
     if (node.kind == lane_kind::scope) cancel(node, cancel_reason::closed);
     complete(node);
+    node.thread->heap.collect();
   }
-  if (node.has_own_station()) node.own_station.recall();  // if it was joined in another arena
+  if (node.has_own_station()) node.own_station.recall();  // if join() has left it
   node.stop_link.reset();                                 // waits for its callback
   if (node.own_station.vacated_at != 0) reoccupy(node.own_station);
   if (node.observers != nullptr) {

@@ -12,15 +12,11 @@ namespace taskscope::detail {
   if (end.thrown != nullptr && (state == verdict::failed || !end.thrown->is_cancellation)) {
     scope.failures.add(scope, *end.thrown);
   }
-  // The handle outlives the scope's name, so what get() will throw is made now.
-  std::exception_ptr error;
-  if (state == verdict::failed) {
-    error = end.thrown->error.nested_ptr();  // NOLINT(clang-analyzer-core.CallAndMessage)
-  } else if (!is_last_holder(record)) {
-    scope.mark_for_cleaning();
-    error = scope.failures.explanation(scope, state);
+  if (state != verdict::failed) {
+    store_unavailable(scope, record, state);
+    return;
   }
-  std::construct_at(&record.error, std::move(error));
+  std::construct_at(&record.error, end.thrown->error.nested_ptr());
   record.state.store(state, std::memory_order_release);
 }
 
@@ -52,8 +48,7 @@ void count_towards_room(scope_node& scope) noexcept {
 }
 
 [[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
-  destroy_callable(record);
-  record_no_result(scope, record, verdict::cancelled, {.state = verdict::cancelled});
+  discard(scope, record);
   finish(record, *scope.thread);
   count_towards_room(scope);
 }

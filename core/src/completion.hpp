@@ -17,6 +17,14 @@ struct ending {
   bool started = true;
 };
 
+/// The handle outlives the scope's name, so what get() will throw is made now.
+[[gnu::always_inline]] inline void store_unavailable(scope_node& scope, subtask_record& record,
+                                                     verdict state) noexcept {
+  ::new (&record.error) std::exception_ptr(
+      is_last_holder(record) ? nullptr : scope.failures.explanation(scope, state));
+  record.state.store(state, std::memory_order_release);
+}
+
 /// Stores any verdict but success. It drops a result that came too late, and logs an exception.
 void record_no_result(scope_node& scope, subtask_record& record, verdict state,
                       const ending& end) noexcept;
@@ -42,6 +50,20 @@ bool call_on_complete_apart(lane& here, subtask_record& record) noexcept;
 
 void report_end(const scope_node& scope, const subtask_record& record) noexcept;
 void count_towards_room(scope_node& scope) noexcept;
+
+/// The last step for every subtask that was queued.
+template <bool Plain>
+[[gnu::always_inline]] inline void let_go(scope_node& scope, lane& here,
+                                          subtask_record& record) noexcept {
+  if (edge* dependents = finish(record, *scope.thread); rarely(dependents != nullptr)) {
+    release_dependents(here, dependents);
+  }
+  if (!Plain && scope.max_pending != 0 && &here != &scope) {
+    count_towards_room(scope);
+  } else {
+    count_up(here.finished);
+  }
+}
 
 /// Ends a subtask whose callable has been destroyed. `Plain` promises a success in a plain scope
 /// that has just been seen not to be cancelled.
@@ -80,17 +102,17 @@ template <bool Plain>
   if (!Plain && scope.observers != nullptr && end.started) [[unlikely]] {
     report_end(scope, record);
   }
-  if (edge* dependents = finish(record, *scope.thread); rarely(dependents != nullptr))
-    release_dependents(here, dependents);
-  if (!Plain && scope.max_pending != 0 && &here != &scope) {
-    count_towards_room(scope);
-  } else {
-    count_up(here.finished);
-  }
+  let_go<Plain>(scope, here, record);
 }
 
 /// conclude(), out of line.
 void conclude_otherwise(lane& here, subtask_record& record, const ending& end) noexcept;
+
+/// Gives its verdict to a subtask that will not start, as its scope's flag is set.
+inline void discard(scope_node& scope, subtask_record& record) noexcept {
+  destroy_callable(record);
+  store_unavailable(scope, record, verdict::cancelled);
+}
 
 /// Ends a subtask that was forked on a cancelled scope.
 void end_unqueued(scope_node& scope, subtask_record& record) noexcept;

@@ -14,6 +14,21 @@ void skip(lane& here, subtask_record& record, verdict state) noexcept {
   conclude_otherwise(here, record, {.state = state, .started = false});
 }
 
+// Ends `first`, and all that is queued behind it, in a scope whose flag is set.
+void discard_all(lane& here, subtask_record& first) noexcept {
+  subtask_queue rest;
+  {
+    const owner_guard guard(*here.thread);
+    std::swap(rest, here.queue);
+  }
+  rest.push_front(first);
+  for (scope_node& scope = *here.scope; !rest.empty();) {
+    subtask_record& record = rest.pop_front();
+    discard(scope, record);
+    let_go<false>(scope, here, record);
+  }
+}
+
 // Ends the subtask with what the lane has caught.
 void fail(lane& here, subtask_record& record, bool started) noexcept {
   failure thrown =
@@ -38,6 +53,10 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
 }  // namespace
 
 [[gnu::noinline]] bool admit(lane& here, subtask_record& record) noexcept {
+  if (here.scope->why.load(std::memory_order_acquire) != cause::none) {
+    discard_all(here, record);
+    return false;
+  }
   if (looks_cancelled(here)) {
     skip(here, record, verdict::cancelled);
     return false;

@@ -20,10 +20,8 @@ void retire_stop_token(lane& here) noexcept;
 template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
                                        subtask_record& record) noexcept {
-  const auto is_in_doubt = [&] {
-    return rarely(here.withdrawn.load(std::memory_order_acquire)) || scope.is_in_doubt();
-  };
-  if (is_in_doubt() || rarely(record.ops->inputs != nullptr) ||
+  const auto is_withdrawn = [&] { return rarely(here.withdrawn.load(std::memory_order_acquire)); };
+  if (is_withdrawn() || scope.is_threatened() || rarely(record.ops->inputs != nullptr) ||
       (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) {
     if (!admit(here, record)) return;
   }
@@ -36,7 +34,7 @@ template <bool Plain, bool Samples>
     end_badly(here, record);
   } else {
     destroy_callable(record);
-    if (Plain && is_in_doubt() && looks_cancelled(here)) {
+    if (Plain && (is_withdrawn() || scope.looks_cancelled())) {
       conclude_otherwise(here, record, {.state = verdict::succeeded});
     } else {
       conclude<Plain>(scope, here, record, {.state = verdict::succeeded});

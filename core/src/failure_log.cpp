@@ -88,7 +88,9 @@ void failure_log::add_from_hook(scope_node& scope, const failure& thrown) noexce
   if (!from_hook_) from_hook_ = thrown;
 }
 
-std::exception_ptr failure_log::explanation(const scope_node& scope, verdict state) noexcept {
+[[gnu::noinline]] std::exception_ptr failure_log::explanation(scope_node& scope,
+                                                              verdict state) noexcept {
+  scope.mark_for_cleaning();
   const std::lock_guard guard(lock_);
   std::exception_ptr& made =
       explanations_[static_cast<std::size_t>(state) - static_cast<std::size_t>(verdict::cancelled)];
@@ -101,12 +103,15 @@ std::exception_ptr failure_log::explanation(const scope_node& scope, verdict sta
   return made;
 }
 
-void failure_log::throw_failed(const scope_node& scope) {
+failed_error failure_log::make_error(const scope_node& scope,
+                                     const std::exception_ptr& from_result) {
   const std::exception_ptr cause_pointer =
-      from_hook_ ? from_hook_->error.nested_ptr() : std::current_exception();
+      from_hook_ ? from_hook_->error.nested_ptr() : from_result;
   const failure* const logged = find(cause_pointer);
   std::optional<failure> cause = logged != nullptr ? *logged : from_hook_;
-  if (!cause) attempt([] { throw; }, [&](const failure& thrown) { cause = thrown; });
+  if (!cause)
+    attempt([&] { std::rethrow_exception(cause_pointer); },
+            [&](const failure& thrown) { cause = thrown; });
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   const failure& first = *cause;
 
@@ -130,10 +135,10 @@ void failure_log::throw_failed(const scope_node& scope) {
   }
   if (report->count > 1) message += " (and " + std::to_string(report->count - 1) + " more)";
 
-  const failed_error error(message, first.nested != nullptr ? *first.nested : first.error,
-                           std::move(report));
+  failed_error error(message, first.nested != nullptr ? *first.nested : first.error,
+                     std::move(report));
   thrown_ = true;
-  throw error;  // NOLINT(*-throw-by-value-catch-by-reference): it counts as thrown only once made
+  return error;
 }
 
 void failure_log::report_unthrown(const scope_node& scope) noexcept {

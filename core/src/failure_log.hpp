@@ -26,14 +26,15 @@ class failure_log {
   void add_from_hook(scope_node& scope, const failure& thrown) noexcept;
 
   /// The state_error that get() throws for this verdict. Null if memory has run out.
-  std::exception_ptr explanation(const scope_node& scope, verdict state) noexcept;
+  std::exception_ptr explanation(scope_node& scope, verdict state) noexcept;
 
   // The rest is for the owner, once no subtask is running.
 
   [[nodiscard]] bool hook_failed() const noexcept { return from_hook_.has_value(); }
 
-  /// Throws the failed_error. Its cause is a hook's exception, else the one being handled.
-  [[noreturn]] void throw_failed(const scope_node& scope);
+  /// The failed_error, which must be thrown. Its cause is a hook's exception, else `from_result`.
+  [[nodiscard]] failed_error make_error(const scope_node& scope,
+                                        const std::exception_ptr& from_result);
 
   /// Passes the errors to the observers, unless they have been thrown.
   void report_unthrown(const scope_node& scope) noexcept;

@@ -66,18 +66,14 @@ template <bool Plain>
   }
   if (!unrestricted || rarely(!try_to_end(self, node))) end_with_care(node);
   if (rarely(node.has_own_station())) {
-    // A runner cannot be taken back from another arena, so that is left to close().
-    if (node.own_station.is_away()) {
-      node.mark_for_cleaning();
-    } else {
-      node.own_station.recall();
-    }
+    // Left to close() if the runner lies under newer ones, which TBB would have to search through.
+    if (self.top != &node || !node.own_station.recall()) node.mark_for_cleaning();
   }
 }
 
 [[gnu::noinline]] bool judge(scope_node& scope) {
   scope.thread->heap.collect();
-  if (scope.failures.hook_failed()) scope.failures.throw_failed(scope);
+  if (scope.failures.hook_failed()) throw scope.failures.make_error(scope, nullptr);
   const cause why = scope.why.load(std::memory_order_acquire);
   if (why == cause::none || why == own(cancel_reason::joiner) ||
       why == own(cancel_reason::requested)) {
@@ -108,7 +104,9 @@ bool scope_base::join() {
   return judge(scope);
 }
 
-void scope_base::fail() { node_->failures.throw_failed(*node_); }
+failed_error scope_base::failure(const std::exception_ptr& cause) {
+  return node_->failures.make_error(*node_, cause);
+}
 
 void scope_base::unwrap(const failed_error& error) const {
   for (const std::exception_ptr& other : error.errors().subspan(1)) {

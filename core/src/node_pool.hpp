@@ -18,13 +18,16 @@ namespace taskscope::detail {
   return *node;
 }
 
+/// Cleans a node. Returns false if it cannot be used again yet, and has been set aside.
+bool tidy(scope_node& node) noexcept;
+
 /// Takes back a closed node, on any thread. `self` is that thread's state, or null.
 [[gnu::always_inline]] inline void recycle(scope_node& node,
                                            thread_state* self = current_thread) noexcept {
   constexpr unsigned most_kept = 128;
   if (node.needs_cleaning.load(std::memory_order_relaxed) || bridge::has_children(node.context) ||
       bridge::is_cancelled(node.context)) [[unlikely]] {
-    node.clean();
+    if (!tidy(node)) return;
   }
   if (self == nullptr || self->free_node_count == most_kept) [[unlikely]] {
     delete &node;

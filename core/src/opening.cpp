@@ -22,7 +22,7 @@ namespace {
   node.inherits_from = opener.canceller;
   node.task.inherited = opener.inherited;
   node.task.host = opener.host;
-  node.exposed.store(opener.host != nullptr, std::memory_order_relaxed);
+  node.exposed.store(false, std::memory_order_relaxed);
 }
 
 // For every node but a scope that shares the station of the subtask which opens it.

@@ -128,6 +128,8 @@ void refuse_signals() noexcept {
   pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
 }
 
+void after_fork(void (*reset)()) noexcept { pthread_atfork(nullptr, nullptr, reset); }
+
 void* thread_value(unsigned key) noexcept { return pthread_getspecific(key); }
 
 std::optional<unsigned> key_of_thread_value(const void* value) noexcept {

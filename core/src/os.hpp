@@ -50,6 +50,9 @@ void wake_punctually() noexcept;
 /// Leaves asynchronous signals to the program's own threads.
 void refuse_signals() noexcept;
 
+/// Has `reset` called in the child of every fork(), where only the forking thread lives on.
+void after_fork(void (*reset)()) noexcept;
+
 /// This thread's value for a pthread key, or null.
 void* thread_value(unsigned key) noexcept;
 

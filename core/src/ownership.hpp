@@ -15,7 +15,9 @@ namespace taskscope::detail {
     return false;
   }
   const place where = self->here();
-  return usually(where.top == scope.opened_at.top) && usually(where.group == scope.opened_at.group);
+  return usually(where.top == scope.opened_at.top) &&
+         usually(where.group == scope.opened_at.group) &&
+         usually(where.loop == scope.opened_at.loop);
 }
 
 /// Whether the caller owns the scope, which has not been closed.

@@ -31,7 +31,8 @@ class pace {
     const nanoseconds useful = each >= surely_worth_it ? took : std::min(body_ * subtasks, took);
     useful_ += useful;
     // A small batch cannot spread the cost of the visit, so it only has to show promise.
-    pays_ = 5 * useful >= 3 * took || (count < telling_batch && body_ >= least_promising);
+    pays_ = 5 * useful >= 3 * took ||
+            (++batches_ < telling_batch && count < telling_batch && body_ >= least_promising);
     next_ = std::clamp(static_cast<std::size_t>(batch_time / (each + nanoseconds{1})),
                        std::size_t{1}, std::min(4 * count, largest_batch));
   }
@@ -57,6 +58,7 @@ class pace {
   instant last_ = start_;
   nanoseconds body_;
   nanoseconds useful_{};
+  std::size_t batches_ = 0;  // that did not pay
   std::size_t next_ = 1;
   bool pays_ = true;
 };

@@ -3,7 +3,6 @@
 namespace taskscope::detail {
 
 void post(scope_node& scope, subtask_record& record, queue_end end) noexcept {
-  bool wanted = false;
   {
     const thread_guard guard(*scope.thread);
     if (end == queue_end::front) {
@@ -11,9 +10,18 @@ void post(scope_node& scope, subtask_record& record, queue_end end) noexcept {
     } else {
       scope.queue.push_back(record);
     }
+  }
+  advertise(scope);
+}
+
+void advertise(scope_node& scope) noexcept {
+  if (scope.threads != nullptr) return;
+  bool wanted = false;
+  {
+    const thread_guard guard(*scope.thread);
+    if (scope.queue.empty()) return;
     wanted = scope.outlet().attention;
   }
-  if (scope.threads != nullptr) return;
   scope.signal.raise();
   if (wanted) scope.outlet().offer_from_afar();
 }

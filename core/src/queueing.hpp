@@ -29,6 +29,9 @@ enum class queue_end : bool { front, back };
 /// subtask gets a thread, the caller must go on to launch().
 void post(scope_node& scope, subtask_record& record, queue_end end) noexcept;
 
+/// Tells of what is in the scope's own queue, from any thread that holds the scope.
+void advertise(scope_node& scope) noexcept;
+
 /// Queues a subtask that had been parked. It is older than any that are queued, so it goes first.
 void requeue(lane& here, subtask_record& record) noexcept;
 

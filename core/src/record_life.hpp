@@ -82,19 +82,12 @@ inline void destroy_value(subtask_record& record) noexcept {
   if (record.ops->destroy_value != nullptr) record.ops->destroy_value(record);
 }
 
-[[gnu::noinline]] inline void destroy_result(subtask_record& record) noexcept {
-  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded) {
-    std::destroy_at(&record.error);
-  } else if (record.ops->keeps_value) {
-    destroy_value(record);
-  }
-}
-
 /// Frees a finished record, with its result or error.
 [[gnu::always_inline]] inline void destroy(subtask_record& record) noexcept {
-  if (rarely(record.state.load(std::memory_order_relaxed) != verdict::succeeded) ||
-      rarely(record.ops->destroy_value != nullptr)) {
-    destroy_result(record);
+  if (rarely(record.state.load(std::memory_order_relaxed) != verdict::succeeded)) {
+    std::destroy_at(&record.error);
+  } else if (rarely(record.ops->destroy_value != nullptr) && record.ops->keeps_value) {
+    destroy_value(record);
   }
   free_record_memory(&record, *record.ops);
 }

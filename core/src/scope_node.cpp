@@ -29,7 +29,7 @@ void scope_node::release() noexcept {
   wake.deliver();
 }
 
-[[gnu::noinline]] void scope_node::clean() noexcept {
+void scope_node::clean() noexcept {
   constexpr auto relaxed = std::memory_order_relaxed;
   kind = lane_kind::scope;
   floor = nullptr;

@@ -63,7 +63,13 @@ struct scope_node : lane {
 
   /// False for most scopes, most of the time; and then it does not look cancelled.
   [[nodiscard, gnu::always_inline]] bool is_in_doubt() const noexcept {
-    return rarely(exposed.load(std::memory_order_acquire)) || rarely(bridge::is_cancelled(context));
+    return is_threatened() || rarely(bridge::is_cancelled(context));
+  }
+
+  /// The same, but for a context that a subtask has cancelled by hand: that shows when it ends.
+  [[nodiscard, gnu::always_inline]] bool is_threatened() const noexcept {
+    return rarely(exposed.load(std::memory_order_acquire)) ||
+           (rarely(task.host != nullptr) && bridge::is_cancelled(*task.host));
   }
 
   [[nodiscard]] bool is_due() const noexcept;
@@ -125,7 +131,7 @@ struct scope_node : lane {
   call_site site{{}};
   instant opened;
   std::atomic<instant> deadline{never};  // its own or inherited; written under the thread's lock
-  // Set if it has a cause, a deadline or a TBB group to follow; for a cause, just before that.
+  // Set if it has a deadline, and just before it gets a cause; and always in a region.
   std::atomic<bool> exposed{false};
   std::atomic<std::size_t> forked{0};
   std::atomic<scope_phase> phase{scope_phase::closed};  // written by the owner
@@ -149,7 +155,7 @@ struct scope_node : lane {
   std::atomic<unsigned> pins{0};  // outsiders that are cancelling it; join() waits for them
   wake_signal signal;             // for the joiner, or the sleeper
   std::atomic<std::size_t> finished_elsewhere{0};
-  std::size_t slots_taken = 0;  // of max_concurrency, one for each helper; under the lock
+  std::size_t slots_taken = 0;  // of max_concurrency, one for each lane at work; under the lock
 
   alignas(cache_line) biased_lock hook_lock;  // its owner is the scope's thread
   std::atomic<bool> wants_room{false};        // the owner is waiting at max_pending

@@ -29,6 +29,8 @@ constexpr std::chrono::seconds spare_idle_life{2};
 struct spare_pool {
   static spare_pool& instance() {
     static spare_pool& only = *new spare_pool;  // never destroyed: its threads may outlive main()
+    [[maybe_unused]] static const bool survives_fork =
+        (os::after_fork([] { std::construct_at(&instance()); }), true);
     return only;
   }
 

@@ -34,8 +34,10 @@ bool station::is_away() const noexcept {
         self.watched_station = this;
         shares_watcher_ = true;
       } else {
-        // Nobody else can enter an arena with one slot.
-        spawns = arena != nullptr || tbb::this_task_arena::max_concurrency() > 1;
+        // Nobody else can enter an arena with one slot. And if is_away() cannot tell, taking the
+        // runner back may depend on a worker.
+        spawns = arena != nullptr || (seat_ != nullptr ? tbb::this_task_arena::max_concurrency() > 1
+                                                       : bridge::can_enqueue());
         if (spawns) runner.prepare(errand());
       }
     }
@@ -62,13 +64,16 @@ void station::offer_from_afar() noexcept {
   tell_waiters();
 }
 
-[[gnu::noinline]] void station::recall() noexcept {
+[[gnu::noinline]] bool station::recall() noexcept {
   if (std::exchange(shares_watcher_, false)) {
     thread_state& self = *base.thread;
     const owner_guard guard(self);
     if (self.watched_station == this) self.watched_station = nullptr;
   }
+  if (!runner.is_queued()) return true;
+  if (is_away()) return false;
   runner.take_back();
+  return true;
 }
 
 void station::tell_waiters() const noexcept {

@@ -37,8 +37,9 @@ class station {
   /// The same for any thread that keeps the base lane from ending.
   void offer_from_afar() noexcept;
 
-  /// Makes sure that no runner is still to come. For the station's thread, in the station's arena.
-  void recall() noexcept;
+  /// Makes sure that no runner is still to come. For the station's thread. Returns false if one is
+  /// queued in an arena that the thread is not in, and so cannot be taken back.
+  bool recall() noexcept;
 
   /// The errand of its runner.
   [[nodiscard]] bridge::errand errand() const noexcept;

@@ -19,14 +19,18 @@ subtask_queue take_batch(lane& source, std::size_t most) noexcept {
   return batch;
 }
 
-// A guest gives up its slot only under the lock that shows it an empty queue, unless it is to take
-// nothing more; and then its thread sees to what is left.
 subtask_queue take_more(scope_node& scope, std::size_t most) noexcept {
   if (most == 0 && scope.max_concurrency == 0) return {};
-  const thread_guard guard(*scope.thread);
-  const subtask_queue batch = take_batch(scope, most);
-  if (batch.empty() && scope.max_concurrency != 0) --scope.slots_taken;
-  return batch;
+  bool abandons = false;
+  {
+    const thread_guard guard(*scope.thread);
+    const subtask_queue batch = take_batch(scope, most);
+    if (!batch.empty() || scope.max_concurrency == 0) return batch;
+    --scope.slots_taken;
+    abandons = !scope.queue.empty();
+  }
+  if (abandons) advertise(scope);  // those who found no free slot have stopped looking
+  return {};
 }
 
 void run_batch(guest& here, const subtask_queue& batch) noexcept {
@@ -48,10 +52,20 @@ bool is_standing_in(const scope_node& scope) noexcept {
 }
 
 std::size_t appetite(const scope_node& scope, stay policy, const pace& timing) noexcept {
-  if (policy == stay::not_at_all) return 0;
-  if (scope.max_concurrency != 0) return 1;  // nobody else may be looking, and order is exact
-  if (policy == stay::while_standing_in) return is_standing_in(scope) ? 1 : 0;
-  return policy == stay::while_there_is_work || timing.pays() ? timing.next_batch() : 0;
+  // Under a limit a batch could not be taken again, as that needs a slot.
+  const std::size_t most = scope.max_concurrency != 0 ? 1 : timing.next_batch();
+  switch (policy) {
+    case stay::while_it_pays:
+      // Discarding is quicker for the owner, which has the records in its cache.
+      return timing.pays() && scope.why.load(std::memory_order_relaxed) == cause::none ? most : 0;
+    case stay::while_standing_in:
+      return is_standing_in(scope) ? 1 : 0;
+    case stay::while_there_is_work:
+      return most;
+    case stay::not_at_all:
+      break;
+  }
+  return 0;
 }
 
 }  // namespace

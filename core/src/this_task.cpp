@@ -5,6 +5,7 @@
 #include "frames.hpp"
 #include "messages.hpp"
 #include "opening.hpp"
+#include "ownership.hpp"
 #include "vacancy.hpp"
 
 namespace taskscope {
@@ -23,6 +24,17 @@ const frame* current_frame() noexcept {
 lane* current_canceller() noexcept {
   const frame* const acting = current_frame();
   return acting != nullptr ? acting->canceller : nullptr;
+}
+
+// The caller's own scope, if that has called it: on_fork gets no frame of its own.
+const scope_node* scope_calling_back() noexcept {
+  if (current_thread == nullptr) return nullptr;
+  for (const lane* next = current_thread->top;
+       next != &current_thread->bottom && !next->is_guest() && is_owner(*next->scope);
+       next = next->below) {
+    if (next->scope->phase.load(std::memory_order_relaxed) == scope_phase::busy) return next->scope;
+  }
+  return nullptr;
 }
 
 bool tbb_task_is_cancelled() noexcept {
@@ -83,6 +95,7 @@ void this_task::sleep_until(any_time_point time) {
 }
 
 std::string this_task::scope_path() {
+  if (const scope_node* scope = scope_calling_back()) return path_of(*scope);
   const frame* const acting = current_frame();
   return acting != nullptr && acting->enclosing != nullptr ? path_of(*acting->enclosing) : "";
 }

@@ -61,6 +61,7 @@ class timer {
  public:
   static timer& instance() {
     static timer& only = *new timer;  // never destroyed: its thread may outlive main()
+    [[maybe_unused]] static const bool survives_fork = (os::after_fork(start_afresh), true);
     return only;
   }
 
@@ -75,6 +76,14 @@ class timer {
   }
 
  private:
+  static void start_afresh() noexcept {
+    std::construct_at(&instance());
+    for (thread_state* next = first_known_thread(); next != nullptr; next = next->next_known) {
+      next->alarms.due = next->alarms.next_visit = never;
+      next->alarms.polled = false;
+    }
+  }
+
   void start() {
     try {
       std::thread([this] { run(); }).detach();

@@ -60,11 +60,19 @@ class waiter {
 
   [[nodiscard]] bridge::runner& runner() const noexcept { return scope_.own_station.runner; }
 
+  [[nodiscard]] bool runs_own_queue() const noexcept {
+    return scope_.arena == nullptr && scope_.threads == nullptr;
+  }
+
+  // With `own_work` comes one of the scope's slots.
   status inspect() noexcept {
     if (goal_ == goal::room && has_room(scope_)) return status::done;
     const thread_guard guard(*scope_.thread);
-    if (!scope_.queue.empty())
-      return scope_.is_unrestricted() ? status::own_work : status::elsewhere;
+    if (!scope_.queue.empty()) {
+      if (!runs_own_queue() || !scope_.has_free_slot()) return status::elsewhere;
+      if (scope_.max_concurrency != 0) ++scope_.slots_taken;
+      return status::own_work;
+    }
     if (goal_ == goal::room || scope_.holds.load(std::memory_order_relaxed) != 0) {
       return status::elsewhere;
     }
@@ -73,20 +81,27 @@ class waiter {
   }
 
   void work_until_done() noexcept {
-    bool look = !scope_.is_unrestricted();
+    bool look = scope_.arena != nullptr;
     for (;;) {
       look = scope_.signal.take() || look;
       const status found = inspect();
       if (found == status::done) break;
       if (found == status::own_work) {
-        // At the limit, a few at a time: the queue must not run dry while the owner is away.
-        drain(scope_, goal_ == goal::end ? scope_node::unlimited
-                                         : std::clamp<std::size_t>(scope_.max_pending / 8, 1, 256));
+        do_own_work();
       } else if (!look || !help()) {
         look = idle();
       }
     }
     if (goal_ == goal::end && scope_.arena != nullptr) runner().take_back();
+  }
+
+  void do_own_work() noexcept {
+    // At the limit, a few at a time: the queue must not run dry while the owner is away.
+    drain(scope_, goal_ == goal::end ? scope_node::unlimited
+                                     : std::clamp<std::size_t>(scope_.max_pending / 8, 1, 256));
+    if (scope_.max_concurrency == 0) return;
+    const owner_guard guard(*scope_.thread);
+    --scope_.slots_taken;
   }
 
   // Runs a subtask of the scope or a descendant, and returns true, if there is one to take.

@@ -14,9 +14,13 @@
 /// | `R on_timeout()` | optional | Replaces timeout_error. |
 /// | `static constexpr bool concurrent` | optional | on_complete may overlap other hooks. |
 /// | `static constexpr bool ignores_success` | optional | See success_ignoring_joiner. |
+/// | `std::exception_ptr known_failure()` | optional | See has_known_failure. |
+///
+/// result() and on_timeout() are called by join(), as the owner's own code.
 
 #include <concepts>
 #include <cstddef>
+#include <exception>
 #include <taskscope/options.hpp>
 #include <taskscope/outcome.hpp>
 #include <type_traits>
@@ -78,6 +82,13 @@ concept concurrent_joiner = requires { requires bool(J::concurrent); };
 template <class J>
 concept success_ignoring_joiner =
     std::is_void_v<joiner_value_t<J>> && requires { requires bool(J::ignores_success); };
+
+/// J has `std::exception_ptr known_failure()`: what its result() would rethrow, if it knows, or
+/// else null. join() then skips result(), and with it the microsecond that a throw takes.
+template <class J>
+concept has_known_failure = requires(J& joiner) {
+  { joiner.known_failure() } -> std::convertible_to<const std::exception_ptr&>;
+};
 
 /// A complete joiner.
 template <class J>

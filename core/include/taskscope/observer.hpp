@@ -24,8 +24,9 @@ struct scope_node;
 /// The scope, or within() call, that an event is about. Valid until the observer's call returns.
 class scope_view {
  public:
-  /// For the library's use.
+  /// @cond
   explicit scope_view(const detail::scope_node& node) noexcept : node_(&node) {}
+  /// @endcond
 
   /// A number that no other scope in the process has. Never 0.
   [[nodiscard]] std::uint64_t id() const noexcept;

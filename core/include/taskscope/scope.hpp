@@ -84,13 +84,18 @@ class scope {
   /// @throws state_error if it was joined or closed before.
   result_type join() {
     [[maybe_unused]] const bool timed_out = base_.join();
+    if constexpr (has_known_failure<J>) {
+      if (const std::exception_ptr& cause = joiner_.known_failure(); cause && !timed_out) {
+        throw base_.failure(cause);
+      }
+    }
     try {
       if constexpr (has_on_timeout<J>) {
         if (timed_out) return joiner_.on_timeout();
       }
       return joiner_.result();
     } catch (...) {
-      base_.fail();
+      throw base_.failure(std::current_exception());
     }
   }
 

@@ -39,6 +39,7 @@ void sleep_until(any_time_point time);
 inline void sleep_for(any_duration duration) { sleep_until(any_time_point::from_now(duration)); }
 
 /// The names of the scopes around the task, outermost first, joined by '/'. Empty outside any.
+/// In a hook it ends with the hook's scope.
 [[nodiscard]] std::string scope_path();
 
 }  // namespace this_task

@@ -30,7 +30,9 @@ concept forkable_with = takes<F, Arguments...> || takes<F, std::stop_token, Argu
 template <class F, class... Arguments>
   requires forkable_with<F, const Arguments&...>
 decltype(auto) call_subtask(F& fn, const Arguments&... arguments) {
-  if constexpr (takes<F, const Arguments&...>) {
+  // One that could do either gets the token, as from std::jthread, unless it has values to take.
+  if constexpr (takes<F, const Arguments&...> &&
+                (sizeof...(Arguments) != 0 || !takes<F, std::stop_token>)) {
     return std::invoke(static_cast<callee<F, const Arguments&...>>(fn), arguments...);
   } else {
     return std::invoke(static_cast<callee<F, std::stop_token, const Arguments&...>>(fn),

@@ -79,10 +79,10 @@ class scope_base {
   /// Returns whether the joiner's on_timeout() is due, and not its result().
   [[nodiscard]] bool join();
 
-  /// Throws the failed_error whose cause is the exception being handled.
-  [[noreturn]] void fail();
+  /// The failed_error for join() to throw.
+  [[nodiscard]] failed_error failure(const std::exception_ptr& cause);
 
-  /// Throws the cause of `error`, which fail() threw, and gives its other errors to the observers.
+  /// Throws the cause of `error`, which join() threw, and gives its other errors to the observers.
   [[noreturn]] void unwrap(const failed_error& error) const;
 
   void shorten_deadline(any_time_point deadline);

@@ -16,6 +16,7 @@
 
 namespace taskscope {
 
+/// @cond
 namespace parts {
 
 /// any_successful, which also tells the pacer of each attempt that does not win.
@@ -51,6 +52,7 @@ struct hedge_attempt {
 };
 
 }  // namespace parts
+/// @endcond
 
 /// Calls `ask(0)`, and then `ask(1)` and so on, one more each time `delay` passes or an attempt
 /// fails, up to `attempts` in all. Returns the first success and cancels the rest. If all fail, it

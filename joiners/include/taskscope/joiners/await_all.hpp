@@ -3,6 +3,7 @@
 /// @file
 /// The joiners that leave values in their handles, so that subtasks may be of mixed types.
 
+#include <exception>
 #include <taskscope/outcome.hpp>
 #include <taskscope/parts/first_error.hpp>
 
@@ -19,6 +20,9 @@ class await_all_successful {
 
   /// Rethrows the first failure.
   void result() const { error_.rethrow_if_any(); }
+
+  /// The first failure, if there was one.
+  [[nodiscard]] const std::exception_ptr& known_failure() const noexcept { return error_.get(); }
 
  private:
   parts::first_error error_;
@@ -51,6 +55,9 @@ class await_all_or_throw {
 
   /// Rethrows the first failure.
   void result() const { error_.rethrow_if_any(); }
+
+  /// The first failure, if there was one.
+  [[nodiscard]] const std::exception_ptr& known_failure() const noexcept { return error_.get(); }
 
  private:
   parts::first_error error_;

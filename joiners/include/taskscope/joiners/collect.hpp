@@ -4,8 +4,8 @@
 /// The joiner for partial results.
 
 #include <cstddef>
+#include <memory>
 #include <taskscope/outcome.hpp>
-#include <taskscope/parts/slots.hpp>
 #include <utility>
 #include <vector>
 
@@ -16,40 +16,38 @@ namespace taskscope {
 template <subtask_result T = void>
 class collect {
  public:
-  using value_type = T;                     ///< Results convert to this.
-  static constexpr bool concurrent = true;  ///< Each subtask fills a place of its own.
+  using value_type = T;  ///< Results convert to this.
 
-  /// Makes room for one more outcome.
-  bool on_fork(std::size_t /*index*/) {
-    outcomes_.add();
+  /// Adds an unavailable outcome.
+  bool on_fork(std::size_t index) {
+    // Fourfold: the blocks that doubling leaves behind make malloc give memory back after each use.
+    if (outcomes_.size() == outcomes_.capacity()) outcomes_.reserve(4 * outcomes_.size() + 16);
+    outcomes_.emplace_back(index);
     return false;
   }
 
-  /// Keeps the outcome.
+  /// Puts the outcome in its place.
   bool on_complete(outcome<T>&& ended) {
-    outcomes_[ended.index()].emplace(std::move(ended));
+    // T need not be assignable.
+    outcome<T>* const place = &outcomes_[ended.index()];
+    std::destroy_at(place);
+    try {
+      std::construct_at(place, std::move(ended));
+    } catch (...) {
+      std::construct_at(place, static_cast<std::size_t>(place - outcomes_.data()));
+      throw;
+    }
     return false;
   }
 
   /// The outcomes; unavailable for a subtask that did not end in time.
-  std::vector<outcome<T>> result() {
-    std::vector<outcome<T>> outcomes;
-    outcomes.reserve(outcomes_.size());
-    for (std::size_t index = 0; index != outcomes_.size(); ++index) {
-      if (auto& ended = outcomes_[index]) {
-        outcomes.push_back(std::move(*ended));
-      } else {
-        outcomes.emplace_back(index);
-      }
-    }
-    return outcomes;
-  }
+  std::vector<outcome<T>> result() { return std::move(outcomes_); }
 
   /// The same as result().
   std::vector<outcome<T>> on_timeout() { return result(); }
 
  private:
-  parts::slots<outcome<T>> outcomes_;
+  std::vector<outcome<T>> outcomes_;
 };
 
 }  // namespace taskscope

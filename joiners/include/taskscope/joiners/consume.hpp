@@ -4,6 +4,7 @@
 /// The joiner for a stream of values.
 
 #include <concepts>
+#include <exception>
 #include <functional>
 #include <taskscope/outcome.hpp>
 #include <taskscope/parts/first_error.hpp>
@@ -42,6 +43,9 @@ class consume {
 
   /// Rethrows the first failure.
   void result() const { error_.rethrow_if_any(); }
+
+  /// The first failure, if there was one.
+  [[nodiscard]] const std::exception_ptr& known_failure() const noexcept { return error_.get(); }
 
  private:
   std::function<void(T&&)> consumer_;

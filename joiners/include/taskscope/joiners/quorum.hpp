@@ -11,6 +11,7 @@
 #include <taskscope/outcome.hpp>
 #include <taskscope/parts/first_error.hpp>
 #include <taskscope/parts/holds_error.hpp>
+#include <taskscope/this_task.hpp>
 #include <utility>
 #include <vector>
 
@@ -31,7 +32,9 @@ class quorum {
 
   /// Throws state_error at fork number n + 1.
   [[nodiscard]] bool on_fork(std::size_t index) const {
-    if (index >= voters_) throw state_error(label() + " has no room for another fork. Raise n.");
+    if (index >= voters_)
+      throw state_error("scope \"" + this_task::scope_path() + "\": " + label() +
+                        " has no room for another fork. Raise n.");
     return false;
   }
 

@@ -18,6 +18,8 @@ class first_error {
     return true;
   }
 
+  [[nodiscard]] const std::exception_ptr& get() const noexcept { return error_; }
+
   void rethrow_if_any() const {
     if (error_) std::rethrow_exception(error_);
   }
