@@ -8,7 +8,7 @@ namespace taskscope::detail {
 namespace {
 
 // A kernel fence costs about 8 µs, and the plain lock about 5 ns more than the biased one.
-constexpr std::uint32_t locks_before_bias = 256;
+constexpr std::uint32_t locks_before_bias = 128;
 constexpr nanoseconds time_to_answer{1000};
 
 }  // namespace

@@ -16,9 +16,10 @@ namespace {
 // The handle's scope, if the caller owns it and has neither joined nor closed it.
 scope_node* unjoined_own_scope(subtask_link link) noexcept {
   if (link.home != current_thread) return nullptr;
-  lane* const top = link.home->top;
-  const std::uint64_t id = link.record->scope_id;
-  lane* const found = top->id == id ? top : link.home->find(id);
+  const lane* const found = [&] {
+    const owner_guard guard(*link.home);
+    return link.home->find(link.record->scope_id);
+  }();
   if (found == nullptr) return nullptr;
   scope_node& scope = *found->scope;
   return scope.phase.load(std::memory_order_relaxed) == scope_phase::open && is_owner(scope)

@@ -54,13 +54,12 @@ const os::thread_exit_hook& exit_hook() {
 }  // namespace
 
 lane* thread_state::find(std::uint64_t id) noexcept {
-  // From both ends, since most searches are for the oldest lane or for a recent one.
-  for (lane *low = bottom.above, *high = top; low != nullptr && low->id <= id && id <= high->id;
-       low = low->above, high = high->below) {
-    if (low->id == id) return low;
-    if (high->id == id) return high;
-  }
-  return nullptr;
+  // Most searches are for the newest lane, for the oldest, or for one near the last that was found.
+  if (id >= top->id) return id == top->id ? top : nullptr;
+  if (bottom.above != nullptr && id <= bottom.above->id) finger = bottom.above;
+  while (finger->id < id) finger = finger->above;
+  while (finger->id > id) finger = finger->below;
+  return finger->id == id ? finger : nullptr;
 }
 
 void return_thread_state::operator()(thread_state* state) const noexcept {

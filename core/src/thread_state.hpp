@@ -31,6 +31,7 @@ struct thread_state {
   }
 
   void unlink(lane& removed) noexcept {
+    if (rarely(finger == &removed)) finger = removed.below;
     removed.below->above = removed.above;
     (rarely(removed.above != nullptr) ? removed.above->below : top) = removed.below;
   }
@@ -72,6 +73,7 @@ struct thread_state {
   std::atomic<std::uint32_t> steps{0};  // forks and starts; how fast it rises guides thieves
   unsigned blocked = 0;                 // the depth of blocking() calls; written under the lock
   lane* top = &bottom;
+  lane* finger = &bottom;     // where the last find() ended
   std::uint64_t last_id = 0;  // the high bits number the thread
 
   // For this thread only.
