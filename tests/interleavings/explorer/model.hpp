@@ -1,0 +1,108 @@
+#pragma once
+
+// What code under the explorer can ask of it.
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace model {
+
+inline constexpr unsigned most_threads = 4;
+
+/// A program whose every schedule is tried, up to `bound` deviations. A deviation is a switch away
+/// from a thread that could go on, or a load that returns an older value than the latest.
+struct check {
+  static constexpr unsigned unbounded = 255;  // any other bound is 4 at most
+
+  check(const char* of_protocol, const char* what, unsigned deviations, void (*body)());
+
+  const char* protocol;
+  const char* promise;
+  unsigned bound;
+  void (*program)();
+  const check* next;
+};
+
+/// Fails the check, and prints the schedule, unless `condition` holds.
+void require(bool condition, const char* broken_promise) noexcept;
+
+/// Whether this run of the explorer was asked to plant the bug with this name.
+bool seeded(const char* bug) noexcept;
+
+/// A thread that nobody joins may still be waiting when the program ends.
+void start_thread(void* (*body)(void*), void* argument) noexcept;
+
+unsigned thread_index() noexcept;
+
+/// An address that no other thread gets.
+const void* thread_name() noexcept;
+
+/// Notes the atomics that this thread reads from now on.
+void begin_watch() noexcept;
+
+/// Blocks until one of those holds another value.
+void await_change() noexcept;
+
+void end_watch() noexcept;
+
+/// A busy wait, which costs no steps while nothing that `done` reads has changed.
+template <std::predicate Condition>
+void spin_until(Condition done) noexcept {
+  begin_watch();
+  while (!done()) await_change();
+  end_watch();
+}
+
+/// A futex wait that never times out, so that a lost wake-up is a deadlock.
+void sleep_while(const std::atomic<std::uint32_t>& word, std::uint32_t expected) noexcept;
+void wake(const void* word) noexcept;
+
+/// membarrier(): a full fence in every thread, wherever each has got to.
+void fence_all_threads() noexcept;
+
+/// Memory that is never handed out again in this schedule.
+void* allocate(std::size_t size, std::size_t alignment) noexcept;
+
+/// Any access to poisoned memory fails the check.
+void poison(const void* memory, std::size_t size) noexcept;
+void unpoison(const void* memory, std::size_t size) noexcept;
+
+/// Something that happens once. It orders no other memory, so it hides none of the engine's races.
+class event {
+ public:
+  void set() noexcept { happened_.store(true, std::memory_order_relaxed); }
+  void await() const noexcept {
+    spin_until([this] { return happened_.load(std::memory_order_relaxed); });
+  }
+
+ private:
+  std::atomic<bool> happened_{false};
+};
+
+/// As std::jthread.
+template <std::invocable F>
+class thread {
+ public:
+  explicit thread(F body) : body_(std::move(body)) { start_thread(run, this); }
+  thread(const thread&) = delete;
+  ~thread() { join(); }
+
+  void join() const noexcept {
+    spin_until([this] { return ended_.load(); });
+  }
+
+ private:
+  static void* run(void* self) {
+    static_cast<thread*>(self)->body_();
+    static_cast<thread*>(self)->ended_.store(true);
+    return nullptr;
+  }
+
+  F body_;
+  std::atomic<bool> ended_{false};
+};
+
+}  // namespace model

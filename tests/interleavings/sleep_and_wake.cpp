@@ -1,0 +1,130 @@
+// Nobody sleeps through the work or the end that it is waiting for. No wait times out here, so a
+// lost wake-up is a deadlock, even where the real engine would look again after a nap.
+//
+// The real wake_signal with two wakers and no limit on deviations. Then the whole engine: runners,
+// stations' attention, joiners, max_pending and spare threads, with three threads at most and the
+// number of deviations that each check gives.
+
+#include <atomic>
+#include <taskscope/taskscope.hpp>
+
+#include "model.hpp"
+#include "stand_ins.hpp"
+#include "thread_state.hpp"
+#include "wake_signal.hpp"
+
+namespace wake_checks {
+
+namespace ts = taskscope;
+using ts::detail::wake_signal;
+
+template <std::invocable<wake_signal&> Wait>
+void await_two_wakers(Wait wait) {
+  wake_signal signal;
+  std::atomic<int> done{0};
+  const auto finish = [&] {
+    done.fetch_add(1, std::memory_order_relaxed);
+    signal.raise();
+  };
+  const model::thread first(finish);
+  const model::thread second(finish);
+  for (signal.take(); done.load(std::memory_order_relaxed) != 2; signal.take()) wait(signal);
+}
+
+const model::check futex("sleep_and_wake", "a raise ends a sleep", model::check::unbounded, [] {
+  await_two_wakers([](wake_signal& signal) { signal.sleep_until(ts::detail::never); });
+});
+
+const model::check latch("sleep_and_wake", "a raise ends a wait in TBB", model::check::unbounded,
+                         [] { await_two_wakers([](wake_signal& signal) { signal.help(1); }); });
+
+const model::check runner("sleep_and_wake", "each fork reaches an idle worker before join()", 2,
+                          [] {
+                            model::event first;
+                            model::event second;
+                            auto scope = ts::open();
+                            stand_in::start_worker();
+                            scope.fork([&] { first.set(); });
+                            first.await();
+                            scope.fork([&] { second.set(); });
+                            second.await();
+                            scope.join();
+                          });
+
+const model::check watcher("sleep_and_wake", "two scopes of one thread both reach a worker", 2, [] {
+  model::event first;
+  model::event second;
+  auto older = ts::open();
+  auto newer = ts::open();
+  // As after a visit that did not pay: the thief waits, and a second station may share its visit.
+  ts::detail::this_thread().patience = std::chrono::microseconds(1);
+  stand_in::start_worker();
+  older.fork([&] { first.set(); });
+  newer.fork([&] { second.set(); });
+  first.await();
+  second.await();
+  newer.join();
+  older.join();
+});
+
+const model::check joiner("sleep_and_wake", "each fork in a thief's scope wakes the joiner", 2, [] {
+  model::event stolen;
+  auto scope = ts::open();
+  stand_in::start_worker();
+  scope.fork([&] {
+    stolen.set();
+    model::event first;
+    model::event second;
+    auto inner = ts::open();
+    inner.fork([&] { first.set(); });
+    first.await();
+    inner.fork([&] { second.set(); });
+    second.await();
+    inner.join();
+  });
+  stolen.await();
+  scope.join();
+});
+
+const model::check room("sleep_and_wake", "an owner at max_pending is woken when there is room", 1,
+                        [] {
+                          model::event first_stolen;
+                          model::event second_stolen;
+                          model::event forked;
+                          auto scope = ts::open({.max_pending = 2});
+                          stand_in::start_worker();
+                          stand_in::start_worker();
+                          // The second keeps its hold on the scope, so only the room that the first
+                          // leaves wakes the owner.
+                          scope.fork([&] {
+                            first_stolen.set();
+                            second_stolen.await();
+                          });
+                          first_stolen.await();
+                          scope.fork([&] {
+                            second_stolen.set();
+                            forked.await();
+                          });
+                          second_stolen.await();
+                          scope.fork([] {});
+                          forked.set();
+                          scope.join();
+                        });
+
+const model::check spare("sleep_and_wake", "a fork made while a subtask blocks gets a spare", 1,
+                         [] {
+                           model::event stolen;
+                           model::event released;
+                           auto scope = ts::open();
+                           stand_in::start_worker();
+                           scope.fork([&] {
+                             stolen.set();
+                             ts::blocking([&] { released.await(); });
+                           });
+                           stolen.await();
+                           scope.fork([&] { released.set(); });
+                           released.await();
+                           scope.join();
+                         });
+
+}  // namespace wake_checks

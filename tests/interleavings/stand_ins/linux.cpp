@@ -1,0 +1,112 @@
+// Stands in for core/src/os.cpp, and for the threads, locks and clock of the C library.
+
+#include <cxxabi.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+
+#include "model.hpp"
+#include "os.hpp"
+#include "stand_ins.hpp"
+
+namespace {
+
+bool has_membarrier = false;
+
+// A lock or a condition variable keeps its state in its first word.
+std::atomic_ref<int> word_of(void* object) noexcept {
+  return std::atomic_ref(*static_cast<int*>(object));
+}
+
+void lock(void* mutex) noexcept {
+  model::spin_until([&] { return word_of(mutex).exchange(1, std::memory_order_acquire) == 0; });
+}
+
+void unlock(void* mutex) noexcept { word_of(mutex).store(0, std::memory_order_release); }
+
+}  // namespace
+
+void stand_in::offer_membarrier() noexcept { has_membarrier = true; }
+
+namespace taskscope::detail::os {
+
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
+                instant /*deadline*/) noexcept {
+  model::sleep_while(word, expected);
+}
+
+void futex_wake(std::atomic<std::uint32_t>* word) noexcept { model::wake(word); }
+bool can_fence_other_threads() noexcept { return has_membarrier; }
+void fence_other_threads() noexcept { model::fence_all_threads(); }
+instant coarse_now() noexcept { return {}; }
+nanoseconds coarse_lag() noexcept { return {}; }
+stack_bounds this_stack() noexcept { return {}; }
+void* map_aligned(std::size_t size, bool /*huge_pages*/) { return model::allocate(size, size); }
+void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
+void name_this_thread(const std::string& /*name*/) noexcept {}
+void wake_punctually() noexcept {}
+void refuse_signals() noexcept {}
+void after_fork(void (*/*in_child*/)()) noexcept {}
+thread_exit_hook::thread_exit_hook(void (* /*at_exit*/)(void*)) {}
+void thread_exit_hook::set(void* /*value*/) const noexcept {}
+
+}  // namespace taskscope::detail::os
+
+// Each look takes so long that a spin with a time limit goes round once.
+std::chrono::steady_clock::time_point std::chrono::steady_clock::now() noexcept {
+  thread_local constinit time_point time;
+  return time += milliseconds(1);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+int pthread_create(pthread_t* made, const pthread_attr_t* /*attributes*/, void* (*body)(void*),
+                   void* argument) noexcept {
+  *made = 1;
+  model::start_thread(body, argument);
+  return 0;
+}
+
+int pthread_detach(pthread_t /*thread*/) noexcept { return 0; }
+
+// A local static's guard has the flag in its first byte, and here a lock in its second half.
+int __cxa_guard_acquire(__cxxabiv1::__guard* guard) {
+  lock(reinterpret_cast<int*>(guard) + 1);
+  if (*reinterpret_cast<char*>(guard) == 0) return 1;
+  unlock(reinterpret_cast<int*>(guard) + 1);
+  return 0;
+}
+
+void __cxa_guard_release(__cxxabiv1::__guard* guard) noexcept {
+  std::atomic_ref(*reinterpret_cast<char*>(guard)).store(1, std::memory_order_release);
+  unlock(reinterpret_cast<int*>(guard) + 1);
+}
+
+int sched_yield() noexcept { return 0; }
+
+int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  lock(mutex);
+  return 0;
+}
+
+int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  unlock(mutex);
+  return 0;
+}
+
+int pthread_cond_signal(pthread_cond_t* condition) noexcept {
+  word_of(condition).fetch_add(1, std::memory_order_relaxed);
+  return 0;
+}
+
+int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t /*clock*/,
+                           const timespec* /*deadline*/) {
+  const int signals = word_of(condition).load();
+  pthread_mutex_unlock(mutex);
+  model::spin_until([&] { return word_of(condition).load() != signals; });
+  return pthread_mutex_lock(mutex);
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
