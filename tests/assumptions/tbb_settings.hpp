@@ -1,0 +1,47 @@
+#pragma once
+
+// Places in oneTBB where a test knows which thread runs each task.
+
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <atomic>
+#include <concepts>
+#include <thread>
+
+#include "tbb_bridge.hpp"
+
+namespace assumptions {
+
+namespace bridge = taskscope::detail::bridge;
+
+/// Calls `fn` on a thread that has never used oneTBB.
+template <std::invocable F>
+void on_new_thread(F fn) {
+  std::thread(fn).join();
+}
+
+/// An arena with room for two threads, which no worker enters.
+inline tbb::task_arena workerless_arena() { return tbb::task_arena(2, 2); }
+
+/// Calls `fn` as a task of a new group, which binds to the current context.
+template <std::invocable F>
+void in_new_group(F fn) {
+  tbb::task_group().run_and_wait(fn);
+}
+
+/// What `ask` says in an enqueued task, for which this thread waits outside oneTBB.
+inline bool on_worker(bool (*ask)()) {
+  enum class answer { none, no, yes };
+  std::atomic<answer> given{answer::none};
+  tbb::task_arena arena(1, 0);
+  arena.enqueue([&given, ask] { given = ask() ? answer::yes : answer::no; });
+  while (given == answer::none) std::this_thread::yield();
+  return given == answer::yes;
+}
+
+inline bool is_member_of_tbb() {
+  return tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;
+}
+
+}  // namespace assumptions
