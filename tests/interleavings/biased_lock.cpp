@@ -1,7 +1,7 @@
 // The biased lock excludes, and passes on what was written under it, although its owner never
 // fences: a store of the owner's may stay unseen by a visitor until membarrier().
 //
-// The real class, biased after 2 locks and not 256. Bounds: one visitor with no limit on
+// The real class, biased after only 2 locks. Bounds: one visitor with no limit on
 // deviations; two visitors with the limit given.
 
 #include "biased_lock.hpp"

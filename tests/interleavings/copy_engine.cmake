@@ -29,7 +29,7 @@ replace(build_mode.hpp "__asan_poison_memory_region" "model::poison")
 replace(build_mode.hpp "__asan_unpoison_memory_region" "model::unpoison")
 replace(spin_lock.hpp "void spin_until(Condition done) noexcept {"
   "void spin_until(Condition done) noexcept { return model::spin_until(done);")
-replace(biased_lock.cpp "locks_before_bias = 256" "locks_before_bias = 2")
+replace(biased_lock.cpp "locks_before_bias = " "locks_before_bias = 2 + 0 * ")
 # The explorer's threads take turns with one block of thread_local variables.
 replace(tbb_bridge.cpp "&thread_marker" "model::thread_name()")
 include(${CMAKE_CURRENT_LIST_DIR}/seeded_bugs.cmake)

@@ -47,7 +47,7 @@ void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
 void refuse_signals() noexcept {}
-void after_fork(void (*/*in_child*/)()) noexcept {}
+void after_fork(void (* /*in_child*/)()) noexcept {}
 thread_exit_hook::thread_exit_hook(void (* /*at_exit*/)(void*)) {}
 void thread_exit_hook::set(void* /*value*/) const noexcept {}
 
