@@ -215,7 +215,7 @@ TEST_CASE("a thousand levels of scopes work") { CHECK(nest(1000) == 1000); }
 
 int open_without_end() {
   const auto scope = ts::open({.name = "runaway"});
-  volatile char ballast[8192];  // NOLINT(*-avoid-c-arrays): it must stay on the stack
+  volatile char ballast[8192];
   ballast[0] = 1;
   return scope.is_cancelled() ? 0 : open_without_end() + ballast[0];
 }

@@ -29,7 +29,7 @@ TEST_CASE("destroying an open scope from elsewhere ends the program with its nam
     const std::string command = "exec /proc/$PPID/exe --threads=" + std::to_string(thread_limit()) +
                                 " --no-skip --test-case='child process' --subcase=" + destroyer +
                                 " 2>&1";
-    std::FILE* const child = popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
+    std::FILE* const child = popen(command.c_str(), "r");
     REQUIRE(child != nullptr);
     std::string output;
     for (int next = 0; (next = std::fgetc(child)) != EOF;) output += static_cast<char>(next);

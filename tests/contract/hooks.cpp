@@ -134,12 +134,12 @@ TEST_CASE("the hooks of a concurrent joiner may overlap") {
 TEST_CASE("hooks see the scoped values of open and not those of whoever calls them") {
   const ts::scoped_value<int> request;
   journal seen;
-  const auto hook = [&](const auto&... /*argument*/) {
+  const auto hook = [&](const auto& /*argument*/) {
     seen.note(std::to_string(request.get()));
     return false;
   };
   request.with(1, [&] {
-    auto scope = ts::open(scripted{.forked = hook, .completed = hook, .answer = hook},
+    auto scope = ts::open(scripted{.forked = hook, .completed = hook},
                           {.any_task_may_fork = true});
     scope.fork([&] {
       request.with(2, [&] { scope.fork(returning(0)); });
@@ -147,7 +147,7 @@ TEST_CASE("hooks see the scoped values of open and not those of whoever calls th
     });
     request.with(3, [&] { scope.join(); });
   });
-  CHECK(seen.text() == "1 1 1 1 1");
+  CHECK(seen.text() == "1 1 1 1");
 }
 
 TEST_CASE(

@@ -137,13 +137,13 @@ TEST_CASE("an idle thread can take a subtask during and after a TBB wait of the 
   for (int round = 0; round != 40; ++round) {
     gate ran;
     tbb::task_group group;
-    // The wait ends only once the subtask has run, without occupying any thread until then.
-    auto unfinished = group.defer([] {});
-    if (round % 2 == 0) group.run(std::move(unfinished));
+    // In odd rounds this keeps the wait from ending before the subtask has run.
+    tbb::task_handle unfinished = round % 2 != 0 ? group.defer(pause) : tbb::task_handle();
+    group.run(pause);
     auto scope = ts::open();
     scope.fork([&] {
       ran.arrive();
-      if (round % 2 != 0) group.run(std::move(unfinished));
+      if (unfinished) group.run(std::move(unfinished));
     });
     group.wait();
     ran.hold();

@@ -297,7 +297,7 @@ TEST_CASE("an expected-like error does not count in a quorum") {
 // Over-aligned, not assignable, and it lies about its address.
 struct alignas(256) awkward {
   const int number;
-  void operator&() const = delete;  // NOLINT(google-runtime-operator)
+  void operator&() const = delete;
 };
 
 TEST_CASE("every joiner carries an over-aligned value that cannot be assigned") {

@@ -22,8 +22,8 @@ namespace contract {
 
 namespace ts = taskscope;
 namespace this_task = taskscope::this_task;
-using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-using namespace support;               // NOLINT(google-build-using-namespace)
+using namespace std::chrono_literals;
+using namespace support;
 using std::chrono::steady_clock;
 using ts::cancel_reason;
 using enum ts::subtask_state;

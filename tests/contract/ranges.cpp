@@ -37,7 +37,7 @@ struct generator {
 };
 
 TEST_CASE("map gives a vector in order for any kind of range") {
-  const int array[] = {1, 2, 3};  // NOLINT(*-avoid-c-arrays)
+  const int array[] = {1, 2, 3};
   const std::vector expected{2, 4, 6};
   CHECK(ts::map(array, twice) == expected);
   CHECK(ts::map(std::list{1, 2, 3}, twice) == expected);
