@@ -139,8 +139,7 @@ TEST_CASE("hooks see the scoped values of open and not those of whoever calls th
     return false;
   };
   request.with(1, [&] {
-    auto scope = ts::open(scripted{.forked = hook, .completed = hook},
-                          {.any_task_may_fork = true});
+    auto scope = ts::open(scripted{.forked = hook, .completed = hook}, {.any_task_may_fork = true});
     scope.fork([&] {
       request.with(2, [&] { scope.fork(returning(0)); });
       return 0;
