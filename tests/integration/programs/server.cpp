@@ -34,11 +34,15 @@ class raw_client {
     address.sin_port = htons(static_cast<std::uint16_t>(site.port));
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     REQUIRE(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
-    REQUIRE(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes));
+    write(bytes);
   }
   raw_client(const raw_client&) = delete;
   raw_client& operator=(const raw_client&) = delete;
   ~raw_client() { close(socket_); }
+
+  void write(const std::string& bytes) const {
+    send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  }
 
   [[nodiscard]] std::string status_line() const {
     std::string line;
@@ -164,9 +168,13 @@ TEST_CASE_FIXTURE(small_site, "the debug pages show a stuck request, and Ctrl-C 
 TEST_CASE_FIXTURE(small_site,
                   "a client that never finishes its request does not hold up the exit") {
   running_server site(folder.path(), {patient});
-  const raw_client silent(site, "GET /sea");
+  const raw_client endless(site, "GET /sea");
   CHECK(find_needle(site).status == 200);
   site.process.send(SIGTERM);
+  wait_until([&] {
+    endless.write("a");  // so the server's read never times out
+    return site.process.has_ended();
+  });
   CHECK(site.process.wait() == 0);
 }
 
