@@ -36,6 +36,8 @@ long wake_sleepers(ts::options settings, std::size_t count, long awaited) {
     });
   }
   while (started < awaited) ts::this_task::sleep_for(1ms);
+  // Any more that can start get their chance.
+  for (long before = 0; std::exchange(before, started) != started;) ts::this_task::sleep_for(50ms);
   const long threads = thread_count();
   scope.close();
   CHECK(woken == started);
