@@ -3,6 +3,7 @@
 // What depends on how the library is built: sanitizers, and the plain forms of its sharp tools.
 
 #include <cstddef>
+#include <cstdint>
 
 #if defined(__has_feature)
 #define TASKSCOPE_HAS_FEATURE(name) __has_feature(name)
@@ -45,6 +46,17 @@ inline void unpoison([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t
 }
 
 [[gnu::always_inline]] inline bool rarely(bool condition) noexcept { return !usually(!condition); }
+
+/// For a walk along a list whose members another core has written. They mostly lie at even steps,
+/// so this guesses at those to come, and their cache misses overlap.
+inline void prefetch_onward(const void* current, const void* next) noexcept {
+  const auto base = reinterpret_cast<std::uintptr_t>(next);
+  const std::uintptr_t step = base - reinterpret_cast<std::uintptr_t>(current);
+  for (std::uintptr_t ahead = 1; ahead != 7; ++ahead) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(base + ahead * step), 1);
+  }
+}
 
 /// Data that different threads write is kept this far apart.
 inline constexpr std::size_t cache_line = 64;

@@ -20,6 +20,7 @@ void record_heap::collect() noexcept {
   if (returned_.load(std::memory_order_relaxed) == nullptr) return;
   for (block* freed = returned_.exchange(nullptr, std::memory_order_acquire); freed != nullptr;) {
     block* const next = freed->next;
+    prefetch_onward(freed, next);
     free_own(page_of(freed), freed);
     freed = next;
   }

@@ -13,6 +13,7 @@ subtask_queue take_batch(lane& source, std::size_t most) noexcept {
   subtask_queue batch;
   for (std::size_t count = std::min(most, (source.queue.size() + 1) / 2); count != 0; --count) {
     subtask_record& record = source.queue.pop_front();
+    if (count > 6) prefetch_onward(&record, record.next);
     mark_shared(record);
     batch.push_back(record);
   }
@@ -51,13 +52,15 @@ bool is_standing_in(const scope_node& scope) noexcept {
          count.blocked.load(std::memory_order_relaxed);
 }
 
-std::size_t appetite(const scope_node& scope, stay policy, const pace& timing) noexcept {
+std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
+                     bool owner_is_stuck) noexcept {
   // Under a limit a batch could not be taken again, as that needs a slot.
   const std::size_t most = scope.max_concurrency != 0 ? 1 : timing.next_batch();
   switch (policy) {
     case stay::while_it_pays:
       // Discarding is quicker for the owner, which has the records in its cache.
-      return timing.pays() && scope.why.load(std::memory_order_relaxed) == cause::none ? most : 0;
+      if (scope.why.load(std::memory_order_relaxed) != cause::none) return 0;
+      return timing.pays() || owner_is_stuck ? most : 0;
     case stay::while_standing_in:
       return is_standing_in(scope) ? 1 : 0;
     case stay::while_there_is_work:
@@ -81,10 +84,14 @@ void serve(guest& here, subtask_queue batch, stay policy, pace& timing) noexcept
   scope_node& scope = *here.scope;
   here.attach();
 
-  while (!batch.empty()) {
+  for (std::uint32_t steps = scope.thread->steps.load(std::memory_order_relaxed); !batch.empty();) {
     run_batch(here, batch);
     timing.note(batch.size(), here.sample_time);
-    batch = take_more(scope, appetite(scope, policy, timing));
+    // An owner that is busy with one long thing is not slowed by losing tiny ones.
+    const std::uint32_t before =
+        std::exchange(steps, scope.thread->steps.load(std::memory_order_relaxed));
+    const bool owner_is_stuck = steps == before;
+    batch = take_more(scope, appetite(scope, policy, timing, owner_is_stuck));
   }
   here.own_station.recall();
   here.detach();
