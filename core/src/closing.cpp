@@ -82,8 +82,12 @@ const frame* outermost(const frame* start) noexcept {
 [[gnu::noinline]] void destroy_with_care(scope_node& scope) {
   const finally give_back([&] { recycle(scope); });
   const scope_phase phase = scope.phase.load(std::memory_order_relaxed);
-  if (phase == scope_phase::closed) return;
   const thread_state* const self = current_thread;
+  if (phase == scope_phase::closed) {
+    // If close() was called in another arena, the runner can be reached now.
+    if (self == scope.thread && scope.own_station.runner.is_queued()) scope.own_station.recall();
+    return;
+  }
   if (self != scope.thread || phase == scope_phase::busy ||
       outermost(self->running) != outermost(scope.opened_at.top)) {
     die_of_foreign_destruction(scope);

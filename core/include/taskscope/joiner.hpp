@@ -13,8 +13,7 @@
 /// | `bool on_fork(std::size_t)` | optional | Hears of each fork; true cancels the scope. |
 /// | `R on_timeout()` | optional | Replaces timeout_error. |
 /// | `static constexpr bool concurrent` | optional | on_complete may overlap other hooks. |
-/// | `static constexpr bool ignores_success` | optional | See success_ignoring_joiner. |
-/// | `std::exception_ptr known_failure()` | optional | See has_known_failure. |
+/// | `known_failure()` | optional | See has_known_failure. |
 ///
 /// result() and on_timeout() are called by join(), as the owner's own code.
 
@@ -40,6 +39,9 @@ template <class J>
 struct joiner_value<J> {
   using type = typename J::value_type;
 };
+
+template <class J, std::same_as<J> Class>
+void declared_in(const std::exception_ptr& (Class::*member)() const);
 
 }  // namespace detail
 
@@ -77,18 +79,17 @@ concept has_on_timeout = requires(J& joiner) {
 template <class J>
 concept concurrent_joiner = requires { requires bool(J::concurrent); };
 
-/// J says `static constexpr bool ignores_success = true`: a success changes nothing in it and
-/// cancels nothing, so the call may be left out. That needs a joiner without a value_type.
+/// Specialise this to true for a joiner without a value_type in which a success changes nothing and
+/// cancels nothing. The call of on_complete may then be left out. Derived classes do not inherit
+/// it.
 template <class J>
-concept success_ignoring_joiner =
-    std::is_void_v<joiner_value_t<J>> && requires { requires bool(J::ignores_success); };
+inline constexpr bool ignores_success = false;
 
-/// J has `std::exception_ptr known_failure()`: what its result() would rethrow, if it knows, or
-/// else null. join() then skips result(), and with it the microsecond that a throw takes.
+/// J itself, and not a base, has `const std::exception_ptr& known_failure() const`: what its
+/// result() would rethrow, if it knows, or else null. join() then skips result(), and with it the
+/// microsecond that a throw takes.
 template <class J>
-concept has_known_failure = requires(J& joiner) {
-  { joiner.known_failure() } -> std::convertible_to<const std::exception_ptr&>;
-};
+concept has_known_failure = requires { detail::declared_in<J>(&J::known_failure); };
 
 /// A complete joiner.
 template <class J>

@@ -51,12 +51,10 @@ bool deliver(void* joiner, subtask_record& ended) {
 
 template <joiner J>
 inline constexpr joiner_ops ops_of = [] {
-  joiner_ops made{nullptr,
-                  deliver<J>,
-                  concurrent_joiner<J>,
-                  has_on_timeout<J>,
-                  !success_ignoring_joiner<J>,
-                  concurrent_joiner<J> && !has_on_fork<J> && success_ignoring_joiner<J>};
+  constexpr bool skips_success = ignores_success<J> && std::is_void_v<joiner_value_t<J>>;
+  joiner_ops made{
+      nullptr,           deliver<J>,     concurrent_joiner<J>,
+      has_on_timeout<J>, !skips_success, concurrent_joiner<J> && !has_on_fork<J> && skips_success};
   if constexpr (has_on_fork<J>) {
     made.on_fork = [](void* joiner, std::size_t index) {
       return static_cast<J*>(joiner)->on_fork(index);

@@ -4,6 +4,7 @@
 /// The joiners that leave values in their handles, so that subtasks may be of mixed types.
 
 #include <exception>
+#include <taskscope/joiner.hpp>
 #include <taskscope/outcome.hpp>
 #include <taskscope/parts/first_error.hpp>
 
@@ -12,8 +13,7 @@ namespace taskscope {
 /// The default: cancels the rest at the first failure, and fails with it.
 class await_all_successful {
  public:
-  static constexpr bool concurrent = true;       ///< It takes no lock.
-  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
+  static constexpr bool concurrent = true;  ///< It takes no lock.
 
   /// Cancels at a failure.
   bool on_complete(const outcome<void>& ended) noexcept { return error_.note(ended); }
@@ -31,8 +31,7 @@ class await_all_successful {
 /// Waits for every subtask, and never fails. Ask the handles how each one ended.
 class await_all {
  public:
-  static constexpr bool concurrent = true;       ///< It takes no lock.
-  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
+  static constexpr bool concurrent = true;  ///< It takes no lock.
 
   /// Never cancels.
   static bool on_complete(const outcome<void>& /*ended*/) noexcept { return false; }
@@ -44,8 +43,7 @@ class await_all {
 /// Waits for every subtask, and then fails if one did.
 class await_all_or_throw {
  public:
-  static constexpr bool concurrent = true;       ///< It takes no lock.
-  static constexpr bool ignores_success = true;  ///< A success costs it nothing.
+  static constexpr bool concurrent = true;  ///< It takes no lock.
 
   /// Never cancels.
   bool on_complete(const outcome<void>& ended) noexcept {
@@ -62,5 +60,14 @@ class await_all_or_throw {
  private:
   parts::first_error error_;
 };
+
+/// @cond
+template <>
+inline constexpr bool ignores_success<await_all_successful> = true;
+template <>
+inline constexpr bool ignores_success<await_all> = true;
+template <>
+inline constexpr bool ignores_success<await_all_or_throw> = true;
+/// @endcond
 
 }  // namespace taskscope

@@ -4,8 +4,10 @@
 /// The joiner for partial results.
 
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <taskscope/outcome.hpp>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,8 +22,7 @@ class collect {
 
   /// Adds an unavailable outcome.
   bool on_fork(std::size_t index) {
-    // Fourfold: the blocks that doubling leaves behind make malloc give memory back after each use.
-    if (outcomes_.size() == outcomes_.capacity()) outcomes_.reserve(4 * outcomes_.size() + 16);
+    if (outcomes_.size() == outcomes_.capacity()) grow();
     outcomes_.emplace_back(index);
     return false;
   }
@@ -41,13 +42,31 @@ class collect {
   }
 
   /// The outcomes; unavailable for a subtask that did not end in time.
-  std::vector<outcome<T>> result() { return std::move(outcomes_); }
+  std::vector<outcome<T>> result() {
+    if (spoiled_) std::rethrow_exception(spoiled_);
+    return std::move(outcomes_);
+  }
 
   /// The same as result().
   std::vector<outcome<T>> on_timeout() { return result(); }
 
  private:
+  void grow() {
+    try {
+      // Fourfold: the blocks that doubling leaves behind make malloc give memory back each time.
+      outcomes_.reserve(4 * outcomes_.size() + 16);
+    } catch (...) {
+      // std::vector cannot undo the moves that came before one that threw.
+      if (!std::is_nothrow_move_constructible_v<outcome<T>> &&
+          !std::is_copy_constructible_v<outcome<T>>) {
+        spoiled_ = std::current_exception();
+      }
+      throw;
+    }
+  }
+
   std::vector<outcome<T>> outcomes_;
+  std::exception_ptr spoiled_;
 };
 
 }  // namespace taskscope
