@@ -5,7 +5,7 @@ target_compile_options(host_workload PRIVATE -O0)
 set_target_properties(host_workload PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
-taskscope_test_program(hosts ending.cpp threads.cpp unwinding.cpp)
+taskscope_test_program(hosts child_process.cpp ending.cpp threads.cpp unwinding.cpp)
 target_link_libraries(hosts PRIVATE host_workload)
 
 # What these tests show depends on what the process did before, so each gets a process of its own.
@@ -27,11 +27,15 @@ taskscope_test_each_case(threads.cpp 1 2 8 64)
 taskscope_test_each_case(unwinding.cpp 1 2 8)
 # On more threads than cores the tests run inside an arena, where tbb::finalize cannot.
 taskscope_test_each_case(ending.cpp 1 cores)
+# The sanitizers' own runtimes do not survive fork() in a process that has threads.
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES -fsanitize)
+  taskscope_test_each_case(child_process.cpp 1 cores)
+endif()
 
 add_executable(on_one_cpu on_one_cpu.cpp)
-add_test(NAME hosts.one_cpu COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp)
+add_test(NAME hosts.one_cpu COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file=*threads.cpp,*unwinding.cpp)
 add_test(NAME hosts.one_cpu.8
-  COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file-exclude=*ending.cpp --threads=8)
+  COMMAND on_one_cpu $<TARGET_FILE:hosts> --source-file=*threads.cpp,*unwinding.cpp --threads=8)
 
 # The whole contract at both extremes.
 add_test(NAME hosts.contract.one_cpu COMMAND on_one_cpu $<TARGET_FILE:contract>)
