@@ -6,7 +6,7 @@
 
 namespace contract::joiners {
 
-// Forks `fn`, and waits until the joiner has heard of it.
+// Forks `fn`, and waits for its result. A joiner that is not concurrent hears of it next.
 template <class Joiner, std::invocable F>
 void fork_and_finish(ts::scope<Joiner>& scope, F fn) {
   wait_for_result(scope.fork(fn));
@@ -41,9 +41,9 @@ TEST_CASE("the default joiner cancels at the first failure and keeps earlier val
 }
 
 TEST_CASE("await_all_or_throw lets everything end and then throws every failure") {
-  auto scope = ts::open(ts::await_all_or_throw{});
-  fork_and_finish(scope, throwing("first"));
-  fork_and_finish(scope, throwing("second"));
+  auto scope = ts::open(ts::await_all_or_throw{}, {.max_concurrency = 1});
+  scope.fork(throwing("first"));
+  scope.fork(throwing("second"));
   auto last = scope.fork(returning(3));
   CHECK(errors_of(join_error(scope)) == "first second");
   CHECK(last.get() == 3);
@@ -211,8 +211,8 @@ TEST_CASE("consume hands over each value as it arrives and keeps none") {
   auto scope = ts::open(ts::consume<std::shared_ptr<int>>([&](const auto&) { ++consumed; }));
   const auto produce = [&] { return values.token(); };
   fork_and_finish(scope, produce);
-  CHECK(consumed == 1);
   wait_until([&] { return values.alive() == 0; });
+  CHECK(consumed == 1);
   for (int index = 0; index != 2000; ++index) scope.fork(produce);
   scope.join();
   CHECK(consumed == 2001);
