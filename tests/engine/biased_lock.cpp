@@ -18,7 +18,7 @@ class probed_lock {
   probed_lock() { biased_lock::unlock(plain_); }
 
   bool is_biased() {
-    const biased_lock::ticket held = lock.lock_as_owner();
+    auto* const held = lock.lock_as_owner();
     biased_lock::unlock(held);
     return held != plain_;
   }
@@ -58,10 +58,10 @@ TEST_CASE("a visitor waits for an owner that stays inside") {
   SUBCASE("biased") { probe.use_alone(); }
   std::atomic<bool> arriving{false};
   bool left = false;
-  const biased_lock::ticket held = probe.lock.lock_as_owner();
+  auto* const held = probe.lock.lock_as_owner();
   const std::jthread visitor([&] {
     arriving = true;
-    const biased_lock::ticket visiting = probe.lock.lock_as_visitor();
+    auto* const visiting = probe.lock.lock_as_visitor();
     CHECK(left);
     biased_lock::unlock(visiting);
   });

@@ -7,6 +7,7 @@
 #
 # Not explored: the timer, options::arena and options::threads, TBB algorithms inside subtasks,
 # batches of more than one stolen subtask, and loads that see a store which comes later in the run.
+# Clang 16 leaves some fields of local objects uninstrumented, so g++ finds more races.
 
 set_property(DIRECTORY PROPERTY LABELS once)
 add_compile_options(-fno-sanitize=all -O2 -g1)

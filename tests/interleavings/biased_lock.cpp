@@ -6,6 +6,8 @@
 
 #include "biased_lock.hpp"
 
+#include <memory>
+
 #include "model.hpp"
 #include "stand_ins.hpp"
 
@@ -21,7 +23,7 @@ struct guarded_count {
   }
 
   void add(biased_lock::ticket held) {
-    ++count;
+    ++*count;
     biased_lock::unlock(held);
   }
 
@@ -32,7 +34,7 @@ struct guarded_count {
   void add_as_visitor() { add(lock.lock_as_visitor()); }
 
   biased_lock lock;
-  int count = 0;
+  std::unique_ptr<int> count = std::make_unique<int>();  // clang 16 would not instrument a field
 };
 
 const model::check one_visitor("biased_lock",
@@ -42,7 +44,7 @@ const model::check one_visitor("biased_lock",
                                  const model::thread visitor([&] { shared.add_as_visitor(); });
                                  shared.add_as_owner(3);
                                  visitor.join();
-                                 model::require(shared.count == 6, "an addition was lost");
+                                 model::require(*shared.count == 6, "an addition was lost");
                                });
 
 const model::check two_visitors(
@@ -56,7 +58,7 @@ const model::check two_visitors(
       shared.add_as_owner(3);
       first.join();
       second.join();
-      model::require(shared.count == 8, "an addition was lost");
+      model::require(*shared.count == 8, "an addition was lost");
     });
 
 }  // namespace biased_lock_checks

@@ -1,6 +1,5 @@
 // Stands in for core/src/os.cpp, and for the threads, locks and clock of the C library.
 
-#include <cxxabi.h>
 #include <pthread.h>
 
 #include <atomic>
@@ -72,16 +71,20 @@ int pthread_create(pthread_t* made, const pthread_attr_t* /*attributes*/, void* 
 int pthread_detach(pthread_t /*thread*/) noexcept { return 0; }
 
 // A local static's guard has the flag in its first byte, and here a lock in its second half.
-int __cxa_guard_acquire(__cxxabiv1::__guard* guard) {
-  lock(reinterpret_cast<int*>(guard) + 1);
-  if (*reinterpret_cast<char*>(guard) == 0) return 1;
-  unlock(reinterpret_cast<int*>(guard) + 1);
+// The compiler and <cxxabi.h> disagree on the type, so these go by their symbols.
+int acquire_guard(char* guard) asm("__cxa_guard_acquire");
+void release_guard(char* guard) asm("__cxa_guard_release");
+
+int acquire_guard(char* guard) {
+  lock(guard + sizeof(int));
+  if (*guard == 0) return 1;
+  unlock(guard + sizeof(int));
   return 0;
 }
 
-void __cxa_guard_release(__cxxabiv1::__guard* guard) noexcept {
-  std::atomic_ref(*reinterpret_cast<char*>(guard)).store(1, std::memory_order_release);
-  unlock(reinterpret_cast<int*>(guard) + 1);
+void release_guard(char* guard) {
+  std::atomic_ref(*guard).store(1, std::memory_order_release);
+  unlock(guard + sizeof(int));
 }
 
 int sched_yield() noexcept { return 0; }
