@@ -232,7 +232,7 @@ void* allocate(std::size_t size, std::size_t alignment) noexcept {
 }
 
 bool deallocate(void* memory) noexcept {
-  if (!is_in_regions(memory)) return false;
+  if (!is_running() || !is_in_regions(memory)) return false;
   std::size_t size = 0;
   std::memcpy(&size, static_cast<char*>(memory) - sizeof size, sizeof size);
   access(memory, true, __builtin_return_address(0));

@@ -56,7 +56,6 @@ struct step {
 struct scheduler {
   ucontext_t outside;
   std::array<coroutine, most_threads> threads;
-  unsigned count;
   unsigned current;
   std::uint64_t kernel_history;  // the order of futex calls
   unsigned step_count;
@@ -64,6 +63,9 @@ struct scheduler {
   void* thread_locals;  // the executable's block
   std::size_t thread_locals_size;
 };
+
+// 0 outside a run. Shared libraries lock and allocate before anything here is initialised.
+constinit unsigned thread_count = 0;
 
 scheduler& all = *[] {
   auto* made = lasting<scheduler>();
@@ -93,7 +95,7 @@ void resume(unsigned thread, ucontext_t& from) noexcept {
 
 std::uint64_t state_hash(bool can_stay) noexcept {
   std::uint64_t hash = can_stay ? all.current : most_threads;
-  for (unsigned index = 0; index != all.count; ++index) {
+  for (unsigned index = 0; index != thread_count; ++index) {
     const coroutine& next = all.threads[index];
     hash = mix(mix(hash, next.view.history), static_cast<std::uint64_t>(next.state));
   }
@@ -105,7 +107,7 @@ void reschedule() noexcept {
   unsigned count = 0;
   const bool can_stay = me().can_run();
   if (can_stay) able[count++] = all.current;
-  for (unsigned index = 0; index != all.count; ++index) {
+  for (unsigned index = 0; index != thread_count; ++index) {
     if (index != all.current && all.threads[index].can_run()) able[count++] = index;
   }
   if (count == 0) {
@@ -139,8 +141,8 @@ void thread_main() {
 }  // namespace
 
 void start_thread(void* (*body)(void*), void* argument) noexcept {
-  require(all.count != most_threads, "the program starts too many threads for the explorer");
-  const unsigned index = all.count++;
+  require(thread_count != most_threads, "the program starts too many threads for the explorer");
+  const unsigned index = thread_count++;
   coroutine& added = all.threads[index];
   added = {};  // the executable's thread_local variables all start as zero
   added.body = body;
@@ -164,7 +166,7 @@ void run_once(void (*program)()) {
       },
       &program);
   resume(0, all.outside);
-  all.count = 0;
+  thread_count = 0;
 }
 
 void abandon_run() noexcept {
@@ -172,9 +174,9 @@ void abandon_run() noexcept {
   std::abort();
 }
 
-bool is_running() noexcept { return all.count != 0; }
+bool is_running() noexcept { return thread_count != 0; }
 
-bool is_concurrent() noexcept { return all.count > 1; }
+bool is_concurrent() noexcept { return thread_count > 1; }
 
 thread_view& current_view() noexcept { return me().view; }
 
@@ -189,6 +191,7 @@ void offer_switch(const void* site) noexcept {
 }
 
 void begin_watch() noexcept {
+  if (!is_running()) return;
   me().watching = true;
   me().watched_count = 0;
 }
@@ -206,7 +209,9 @@ void await_change() noexcept {
   me().view.history = mix(me().view.history, 1);
 }
 
-void end_watch() noexcept { me().watching = me().view.retrying = false; }
+void end_watch() noexcept {
+  if (is_running()) me().watching = me().view.retrying = false;
+}
 
 void sleep_while(const std::atomic<std::uint32_t>& word, std::uint32_t expected) noexcept {
   enter_kernel(__builtin_return_address(0));
@@ -229,7 +234,7 @@ void wake(const void* word) noexcept {
 void fence_all_threads() noexcept {
   offer_switch(__builtin_return_address(0));
   const thread_view caller = me().view;
-  for (unsigned index = 0; index != all.count; ++index) {
+  for (unsigned index = 0; index != thread_count; ++index) {
     thread_view& other = all.threads[index].view;
     me().view.clock.join(other.clock);
     me().view.history = mix(me().view.history, other.history);

@@ -7,6 +7,7 @@
 #include <sys/single_threaded.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <span>
@@ -153,6 +154,7 @@ int main(int argc, char** argv) {
   using namespace model;
   search.bug = argc > 2 ? argv[2] : nullptr;
   __libc_single_threaded = 0;  // or std::shared_ptr would not use atomics
+  std::signal(SIGSEGV, [](int /*signal*/) { fail("segmentation fault"); });
 
   bool known = false;
   // Low bounds first, so that a failure comes soon and with a simple schedule.
