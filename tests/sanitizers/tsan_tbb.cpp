@@ -11,6 +11,7 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/tbb_allocator.h>
+#include <oneapi/tbb/version.h>
 #include <sanitizer/tsan_interface.h>
 
 #include <cstddef>
@@ -136,6 +137,13 @@ void execute_and_wait(d1::task& task, group& context, d1::wait_context& waited, 
   const end_of_wait end(waited);
   real<decltype(execute_and_wait), execute_and_wait>()(task, context, waited, outer);
 }
+
+#if TBB_VERSION_MAJOR >= 2022
+// To spread contention, the library would have tasks count themselves out on a counter of its own.
+d1::wait_tree_vertex_interface* get_thread_reference_vertex(d1::wait_tree_vertex_interface* top) {
+  return top;
+}
+#endif
 
 void execute(d1::task_arena_base& target, d1::delegate_base& call) {
   remote_call wrapped(call);
