@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "os.hpp"
+#include "spin_lock.hpp"
 
 namespace assumptions {
 
@@ -65,7 +66,7 @@ TEST_CASE("mapped memory is zeroed and aligned, and a futex in it may be woken a
 TEST_CASE("membarrier() stands in for the fence that another thread leaves out") {
   if (!os::can_fence_other_threads()) return;  // and then the engine does not lean on it
   // Each side counts up and then reads the other's count. With fences, they cannot both miss.
-  constexpr std::size_t rounds = 2000;
+  constexpr std::size_t rounds = 20'000;
   std::atomic<std::size_t> unfenced{0};
   std::atomic<std::size_t> fenced{0};
   std::vector<std::size_t> seen_after(rounds + 1);    // the unfenced count, after each fenced store
@@ -80,6 +81,10 @@ TEST_CASE("membarrier() stands in for the fence that another thread leaves out")
   });
   while (unfenced == 0) std::this_thread::yield();
   for (std::size_t round = 1; round <= rounds; ++round) {
+    // A pause, so that the rounds last until both threads have a core.
+    for (int spin = 0; spin != 200 && unfenced == seen_after[round - 1]; ++spin) {
+      taskscope::detail::cpu_relax();
+    }
     fenced.store(round, std::memory_order_relaxed);
     os::fence_other_threads();
     seen_after[round] = unfenced.load(std::memory_order_relaxed);
