@@ -33,7 +33,7 @@ TEST_CASE("a hit's edits are the least distance to any part of the line") {
     for (char& letter : made) letter = "abc"[random() % 3];
     return made;
   };
-  for (int round = 0; round != 500; ++round) {
+  for (int round = 0; round != 5000; ++round) {
     const std::string pattern = word(5);
     const std::string text = word(8);
     std::size_t least = pattern.size();
@@ -47,6 +47,12 @@ TEST_CASE("a hit's edits are the least distance to any part of the line") {
     INFO(pattern, " in ", text);
     REQUIRE(found.size() == (least <= allowed ? 1 : 0));
     if (!found.empty()) CHECK(found[0].edits == least);
+  }
+}
+
+TEST_CASE("a missing, an extra and a wrong letter each cost one edit") {
+  for (const char* text : {"the dedline", "the deadlline", "the deedline"}) {
+    CHECK(search_line(line_of(text), query("deadline", 3)).at(0).edits == 1);
   }
 }
 
