@@ -58,7 +58,8 @@ TEST_CASE("a joiner does not take the subtasks of a descendant out of their aren
 
 TEST_CASE("values and cancellation and errors cross into an arena and back") {
   const ts::scoped_value<int> request;
-  tbb::task_arena arena(3);
+  // The sleeper and the two joins above it may hold a slot each, and the failure needs one more.
+  tbb::task_arena arena(4);
   sleepers slow;
   const auto visit = [&] {
     CHECK(request.get() == 7);
