@@ -149,7 +149,7 @@ void print_heading(const std::string& model) {
 int main(int argc, char** argv) try {
   using namespace requests;
   std::string folder = ".";
-  unsigned total_seconds = 50;
+  unsigned total_seconds = 45;
   bool quick = false;
   CLI::App app("One request handler on tbb::task_group and on scopes, under open-loop load.");
   app.option_defaults()->always_capture_default();

@@ -69,7 +69,7 @@ class stopwatch {
 };
 
 void print(const hit& found) {
-  fmt::print("  {}:{} ({} {}): {}\n", ts::printable(found.source->path), found.where->number,
+  fmt::print("  {}:{} ({} {}): \"{}\"\n", ts::printable(found.source->path), found.where->number,
              found.edits, found.edits == 1 ? "edit" : "edits", ts::printable(preview(found)));
 }
 

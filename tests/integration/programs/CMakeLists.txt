@@ -12,4 +12,6 @@ add_test(NAME server_soak COMMAND example_tests --test-suite=soak)
 set_tests_properties(server_soak PROPERTIES LABELS slow)
 foreach(example IN ITEMS search tour pipeline)
   add_test(NAME example.${example} COMMAND ${example} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # A test that runs in another folder does not get this one's label.
+  set_tests_properties(example.${example} PROPERTIES LABELS once)
 endforeach()

@@ -25,8 +25,8 @@ TEST_CASE("line endings and a byte-order mark change no hit") {
   const scratch_folder folder;
   folder.write("menu", "café crème\n\ntea\ncafé crime\n");
   const finished_run clean = search_for_coffee(folder);
-  CHECK(clean.says("menu:1 (0 edits): café crème\n"));
-  CHECK(clean.says("menu:4 (1 edit): café crime\n"));
+  CHECK(clean.says("menu:1 (0 edits): \"café crème\"\n"));
+  CHECK(clean.says("menu:4 (1 edit): \"café crime\"\n"));
   for (const char* saved :
        {"café crème\r\n\r\ntea\r\ncafé crime\r\n", "café crème\r\rtea\rcafé crime",
         "\ufeffcafé crème\n\ntea\ncafé crime"}) {
