@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "finally.hpp"
-#include "thread_state.hpp"
+#include "model/thread_state.hpp"
+#include "platform/finally.hpp"
 
 namespace assumptions {
 

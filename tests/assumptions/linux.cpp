@@ -11,8 +11,8 @@
 #include <thread>
 #include <vector>
 
-#include "os.hpp"
-#include "spin_lock.hpp"
+#include "platform/os.hpp"
+#include "platform/spin_lock.hpp"
 
 namespace assumptions {
 

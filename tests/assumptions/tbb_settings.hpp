@@ -9,7 +9,7 @@
 #include <concepts>
 #include <thread>
 
-#include "tbb_bridge.hpp"
+#include "platform/tbb_bridge.hpp"
 
 namespace assumptions {
 

@@ -1,12 +1,12 @@
-#include "biased_lock.hpp"
+#include "platform/biased_lock.hpp"
 
 #include <doctest/doctest.h>
 
 #include <atomic>
 #include <thread>
 
-#include "build_mode.hpp"
-#include "os.hpp"
+#include "platform/build_mode.hpp"
+#include "platform/os.hpp"
 
 namespace biased_lock_tests {
 

@@ -1,4 +1,4 @@
-#include "clock.hpp"
+#include "platform/clock.hpp"
 
 #include <doctest/doctest.h>
 

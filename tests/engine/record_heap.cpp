@@ -1,4 +1,4 @@
-#include "record_heap.hpp"
+#include "model/record_heap.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "stop_slot.hpp"
+#include "model/stop_slot.hpp"
 
 #include <doctest/doctest.h>
 

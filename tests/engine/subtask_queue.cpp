@@ -1,4 +1,4 @@
-#include "subtask_queue.hpp"
+#include "model/subtask_queue.hpp"
 
 #include <doctest/doctest.h>
 

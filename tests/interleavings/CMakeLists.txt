@@ -14,7 +14,7 @@ add_compile_options(-fno-sanitize=all -O2 -g1)
 
 set(core ${PROJECT_SOURCE_DIR}/core)
 set(copy ${CMAKE_CURRENT_BINARY_DIR}/engine)
-file(GLOB engine_files CONFIGURE_DEPENDS ${core}/src/*)
+file(GLOB_RECURSE engine_files CONFIGURE_DEPENDS ${core}/src/*)
 add_custom_command(OUTPUT ${copy}/engine.cpp
   COMMAND ${CMAKE_COMMAND} -DFROM=${core}/src -DTO=${copy}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/copy_engine.cmake

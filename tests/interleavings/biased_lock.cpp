@@ -4,7 +4,7 @@
 // The real class, biased after only 2 locks. Bounds: one visitor with no limit on
 // deviations; two visitors with the limit given.
 
-#include "biased_lock.hpp"
+#include "platform/biased_lock.hpp"
 
 #include <memory>
 

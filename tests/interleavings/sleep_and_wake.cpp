@@ -9,9 +9,9 @@
 #include <taskscope/taskscope.hpp>
 
 #include "model.hpp"
+#include "model/thread_state.hpp"
+#include "platform/wake_signal.hpp"
 #include "stand_ins.hpp"
-#include "thread_state.hpp"
-#include "wake_signal.hpp"
 
 namespace wake_checks {
 

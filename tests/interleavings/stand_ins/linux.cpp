@@ -1,4 +1,4 @@
-// Stands in for core/src/os.cpp, and for the threads, locks and clock of the C library.
+// Stands in for core/src/platform/os.cpp, and for the threads, locks and clock of the C library.
 
 #include <pthread.h>
 
@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include "model.hpp"
-#include "os.hpp"
+#include "platform/os.hpp"
 #include "stand_ins.hpp"
 
 namespace {

@@ -8,8 +8,8 @@
 #include <bit>
 
 #include "model.hpp"
+#include "platform/tbb_bridge.hpp"
 #include "stand_ins.hpp"
-#include "tbb_bridge.hpp"
 
 namespace {
 

@@ -1,0 +1,187 @@
+
+#include <new>
+#include <taskscope/detail/scope_base.hpp>
+
+#include "calls/closing.hpp"
+#include "calls/ownership.hpp"
+#include "cancelling/cancellation.hpp"
+#include "model/record_life.hpp"
+#include "platform/finally.hpp"
+#include "platform/hints.hpp"
+#include "reporting/messages.hpp"
+#include "scheduling/completion.hpp"
+#include "scheduling/entering.hpp"
+#include "scheduling/graph.hpp"
+#include "scheduling/queueing.hpp"
+#include "scheduling/waiting.hpp"
+#include "threads/own_threads.hpp"
+
+namespace taskscope::detail {
+namespace {
+
+// Where any task may fork, a frame of its own tells the hook from those tasks, and keeps the
+// scope's cancellation from it.
+[[gnu::noinline]] bool call_on_fork_apart(scope_node& scope, std::size_t index) {
+  thread_state& self = *current_thread;
+  bool cancels = false;
+  call_in(self, hook_frame(scope, *scope.task.inherited, &neutral_context(self, self.here().group)),
+          "on_fork()", [&] { cancels = scope.hooks->on_fork(scope.joiner, index); });
+  return cancels;
+}
+
+// The owner has the right values and context already, and the phase keeps the hook from
+// re-entering.
+[[gnu::always_inline]] inline bool call_on_fork_here(scope_node& scope, std::size_t index) {
+  const finally restore([&] { scope.phase.store(scope_phase::open, std::memory_order_relaxed); });
+  scope.phase.store(scope_phase::busy, std::memory_order_relaxed);
+  return scope.hooks->on_fork(scope.joiner, index);
+}
+
+[[gnu::always_inline]] inline std::size_t next_index_with_hook(scope_node& scope) {
+  std::size_t index = 0;
+  bool cancels = false;
+  {
+    const biased_lock::ticket turn = scope.hooks->concurrent && !scope.any_task_may_fork
+                                         ? nullptr
+                                         : scope.hook_lock.lock(current_thread == scope.thread);
+    const finally unlock([turn] {
+      if (turn != nullptr) biased_lock::unlock(turn);
+    });
+    index = scope.forked.load(std::memory_order_relaxed);
+    cancels = rarely(scope.any_task_may_fork) ? call_on_fork_apart(scope, index)
+                                              : call_on_fork_here(scope, index);
+    scope.forked.store(index + 1, std::memory_order_relaxed);
+  }
+  if (rarely(cancels)) cancel(scope, cancel_reason::joiner);
+  return index;
+}
+
+// Gives the record its place in the scope. Returns false if the scope is cancelled, and then the
+// subtask has ended. Nothing after this may throw.
+template <bool Plain>
+[[gnu::always_inline]] inline bool enrol(const thread_state& self, scope_node& scope,
+                                         subtask_record& record) {
+  if (!Plain && scope.hooks->on_fork != nullptr) {
+    record.index = next_index_with_hook(scope);
+  } else if (!Plain && scope.any_task_may_fork) [[unlikely]] {
+    record.index = scope.forked.fetch_add(1, std::memory_order_relaxed);
+  } else {
+    record.index = scope.forked.load(std::memory_order_relaxed);
+    scope.forked.store(record.index + 1, std::memory_order_relaxed);
+  }
+  record.scope_id = scope.id;
+  record.exceptions_at_fork = static_cast<std::uint16_t>(self.exceptions_in_flight());
+  if (scope.why.load(std::memory_order_acquire) == cause::none) [[likely]] {
+    return true;
+  }
+  end_unqueued(scope, record);
+  return false;
+}
+
+[[gnu::noinline]] void submit_to_own_thread(scope_node& scope, subtask_record& record) {
+  own_threads::ticket thread = scope.threads->start_for(scope, record);
+  if (!enrol<false>(*current_thread, scope, record)) return;
+  post(scope, record, queue_end::back);
+  scope.threads->launch(scope, std::move(thread));
+}
+
+// `near` is a lane of the scope on this thread, if there is one to use.
+[[gnu::always_inline]] inline void submit(scope_node& scope, subtask_record& record, lane* near) {
+  if (record.ops->inputs != nullptr) adopt_sources(scope, record.ops->inputs(record));
+  if (scope.threads != nullptr) [[unlikely]] {
+    submit_to_own_thread(scope, record);
+  } else if (enrol<false>(*current_thread, scope, record)) {
+    if (near != nullptr) {
+      push(*near->thread, *near, record);
+    } else {
+      post(scope, record, queue_end::back);
+    }
+  }
+}
+
+bool try_hold(scope_node& scope) noexcept {
+  const thread_guard guard(*scope.thread);
+  if (!scope.is_live() || scope.sealed) return false;
+  scope.hold();
+  return true;
+}
+
+// A fork under any_task_may_fork, by a task that is not the owner.
+void fork_as_other(scope_node& scope, subtask_record& record) {
+  const thread_state& self = *current_thread;
+  const place where = self.here();
+  const frame* const inside = frame_within(scope, where.top);
+  if (inside != nullptr && inside->hook) require_owner(scope, "fork()");
+  mark_shared(record);
+
+  // A subtask's own lane keeps the scope open, and shares its arena unless a station lies between.
+  lane* const near = inside != nullptr ? inside->canceller : nullptr;
+  if (near != nullptr && scope.has_free_queues() && is_direct(where) && where.top->local &&
+      where.top->inherited->outlet == &near->outlet()) {
+    submit(scope, record, near);
+    return;
+  }
+  if (!try_hold(scope)) throw_too_late(scope, "fork()");
+  const finally release([&] { scope.release(); });
+  submit(scope, record, nullptr);
+}
+
+// Returns false if it has dealt with the fork itself.
+[[gnu::noinline]] bool admit_unusual_fork(scope_node& scope, subtask_record& record) {
+  if (scope.any_task_may_fork &&
+      (scope.thread != current_thread ||
+       (scope.phase.load(std::memory_order_relaxed) != scope_phase::closed && !is_owner(scope)))) {
+    fork_as_other(scope, record);
+    return false;
+  }
+  require_open_owner(scope, "fork()");
+  const thread_state& self = *current_thread;
+  if (surroundings(self, self.here()).inherited->values != scope.task.inherited->values) {
+    throw structure_error(describe(scope) +
+                          ": fork() was called under other scoped values than open(), but subtasks "
+                          "see those of open(). Move with() around open(), or into the subtask.");
+  }
+  return true;
+}
+
+[[gnu::noinline]] void fork_in_full(scope_node& scope, subtask_record& record) {
+  try {
+    if (is_plainly_owned(scope) || admit_unusual_fork(scope, record)) [[likely]] {
+      if (scope.forked.load(std::memory_order_relaxed) >= scope.room_until) [[unlikely]] {
+        make_room(scope);
+      }
+      submit(scope, record, &scope);
+    }
+  } catch (...) {
+    destroy_callable(record);
+    deallocate_record(&record, *record.ops);
+    throw;
+  }
+}
+
+}  // namespace
+
+thread_state* scope_base::fork(subtask_record& record) {
+  scope_node& scope = *node_;
+  thread_state* const home = scope.thread;  // now, as another forker may outlast the scope
+  if (rarely(!scope.plain) || rarely(record.ops->inputs != nullptr) || !is_plainly_owned(scope)) {
+    fork_in_full(scope, record);
+  } else if (enrol<true>(*home, scope, record)) [[likely]] {
+    push(*home, scope, record);
+  }
+  return home;
+}
+
+// Both give the thread a state, which fork() then counts on.
+void* allocate_pooled(std::size_t size) { return this_thread().heap.allocate(size); }
+
+void* allocate_unpooled(std::size_t size, std::size_t alignment) {
+  this_thread();
+  return ::operator new(size, std::align_val_t{alignment});
+}
+
+void deallocate_record(void* memory, const subtask_ops& ops) noexcept {
+  free_record_memory(memory, ops);
+}
+
+}  // namespace taskscope::detail

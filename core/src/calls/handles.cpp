@@ -1,0 +1,124 @@
+// What a subtask's handle does. Its scope may be long gone, so it is found by its id.
+
+#include <optional>
+#include <string>
+#include <taskscope/detail/subtask_record.hpp>
+
+#include "calls/ownership.hpp"
+#include "cancelling/cancellation.hpp"
+#include "model/record_life.hpp"
+#include "platform/hints.hpp"
+#include "reporting/messages.hpp"
+#include "scheduling/waiting.hpp"
+
+namespace taskscope::detail {
+namespace {
+
+// The handle's scope, if the caller owns it and has neither joined nor closed it.
+scope_node* unjoined_own_scope(subtask_link link) noexcept {
+  if (link.home != current_thread) return nullptr;
+  const lane* const found = [&] {
+    const owner_guard guard(*link.home);
+    return link.home->find(link.record->scope_id);
+  }();
+  if (found == nullptr) return nullptr;
+  scope_node& scope = *found->scope;
+  return scope.phase.load(std::memory_order_relaxed) == scope_phase::open && is_owner(scope)
+             ? &scope
+             : nullptr;
+}
+
+[[noreturn]] void throw_too_early(const scope_node& scope, const char* call) {
+  throw state_error(describe(scope) + ": " + call +
+                    " was called before join(). Join first, or pass the result on with after().");
+}
+
+[[noreturn]] void throw_no_result(subtask_link link, verdict state) {
+  if (state != verdict::pending && link.record->error) std::rethrow_exception(link.record->error);
+  std::string subject = "subtask " + std::to_string(link.record->index);
+  if (state != verdict::pending) throw state_error(subject + " has no result: it was cancelled.");
+  {
+    const thread_guard guard(*link.home);
+    if (const lane* found = link.home->find(link.record->scope_id)) {
+      subject = describe(*found->scope) + ": " + subject;
+    }
+  }
+  throw state_error(subject +
+                    " has not finished, and get() never waits. Read it after join(), or in a "
+                    "subtask that was forked with after() on it.");
+}
+
+// The locals that subtasks borrow are about to be destroyed.
+[[gnu::noinline]] void stop_before_unwinding(subtask_link link, unsigned exceptions) noexcept {
+  if (exceptions <= link.record->exceptions_at_fork) return;
+  if (scope_node* scope = unjoined_own_scope(link)) {
+    cancel(*scope, cancel_reason::closed);
+    scope->phase.store(scope_phase::busy, std::memory_order_relaxed);
+    wait_for_subtasks(*scope);
+    scope->phase.store(scope_phase::open, std::memory_order_relaxed);
+  }
+}
+
+[[gnu::noinline]] void require_value_in_full(subtask_link link) {
+  if (link.record == nullptr) {
+    throw state_error(
+        "get() was called on an empty or moved-from handle. Use the one it was moved to.");
+  }
+  if (const scope_node* scope = unjoined_own_scope(link)) throw_too_early(*scope, "get()");
+  const verdict state = link.record->state.load(std::memory_order_acquire);
+  if (state != verdict::succeeded) throw_no_result(link, state);
+}
+
+}  // namespace
+
+void require_value(subtask_link link) {
+  // Nearly always the scope is the thread's newest, and has just been joined.
+  if (usually(link.record != nullptr) && usually(link.home == current_thread) &&
+      usually(link.home->top->id == link.record->scope_id) &&
+      usually(!static_cast<const scope_node*>(link.home->top)->is_live()) &&
+      usually(link.record->state.load(std::memory_order_acquire) == verdict::succeeded)) {
+    return;
+  }
+  require_value_in_full(link);
+}
+
+std::exception_ptr error_of(subtask_link link) {
+  if (link.record == nullptr) return nullptr;
+  if (const scope_node* scope = unjoined_own_scope(link)) throw_too_early(*scope, "error()");
+  const bool failed = link.record->state.load(std::memory_order_acquire) == verdict::failed;
+  return failed ? link.record->error : nullptr;
+}
+
+void withdraw(subtask_link link) noexcept {
+  if (link.record == nullptr || is_finished(*link.record)) return;
+  // Relaxed: the walk takes the lock under which any lane claims the record.
+  link.record->withdrawn.store(true, std::memory_order_relaxed);
+  scope_node* scope = nullptr;
+  std::optional<pin> pinned;
+  {
+    const thread_guard guard(*link.home);
+    const lane* const found = link.home->find(link.record->scope_id);
+    if (found == nullptr || !found->scope->is_live()) return;
+    scope = found->scope;
+    pinned.emplace(*scope);
+  }
+  cancel_running(*scope, *link.record);
+}
+
+void drop(subtask_link link) noexcept {
+  if (link.home == current_thread) [[likely]] {
+    if (const unsigned exceptions = link.home->exceptions_in_flight(); exceptions != 0)
+        [[unlikely]] {
+      stop_before_unwinding(link, exceptions);
+    }
+  }
+  release(*link.record, *link.home);
+}
+
+void throw_missing_value(std::size_t index, const std::exception_ptr& error) {
+  if (error) std::rethrow_exception(error);
+  throw state_error("the outcome of subtask " + std::to_string(index) +
+                    " has no result: it was cancelled, or never ran. Check state() before get().");
+}
+
+}  // namespace taskscope::detail

@@ -1,0 +1,127 @@
+#include "calls/joining.hpp"
+
+#include <array>
+#include <stop_token>
+#include <taskscope/detail/scope_base.hpp>
+
+#include "calls/ownership.hpp"
+#include "cancelling/cancellation.hpp"
+#include "cancelling/timer.hpp"
+#include "platform/hints.hpp"
+#include "reporting/messages.hpp"
+#include "reporting/observers.hpp"
+#include "scheduling/execution.hpp"
+#include "scheduling/waiting.hpp"
+
+namespace taskscope::detail {
+namespace {
+
+bool is_idle(const scope_node& node) noexcept {
+  return usually(node.queue.empty()) && usually(node.holds.load(std::memory_order_relaxed) == 0);
+}
+
+// Marks the node joined, if it is idle and nothing can be about to cancel it.
+[[gnu::always_inline]] inline bool try_to_end(thread_state& self, scope_node& node) noexcept {
+  const owner_guard guard(self);
+  if (!is_idle(node) || node.is_in_doubt() ||
+      rarely(node.pins.load(std::memory_order_acquire) != 0)) {
+    return false;
+  }
+  node.phase.store(scope_phase::joined, std::memory_order_relaxed);
+  return true;
+}
+
+// The last look at the deadline is under the lock that marks it joined, with no outsider at work.
+// So is_cancelled() never changes after that, and never goes back.
+[[gnu::noinline]] void end_with_care(scope_node& node) noexcept {
+  thread_guard guard(*node.thread);
+  if (!node.is_unrestricted() || !is_idle(node)) guard.unlocked([&] { wait_for_subtasks(node); });
+  node.sealed = node.any_task_may_fork;
+  for (;;) {
+    guard.wait_for_zero(node.pins);
+    if (node.why.load(std::memory_order_acquire) != cause::none || !node.looks_cancelled()) break;
+    guard.unlocked([&] { carry_out(node); });
+  }
+  node.phase.store(scope_phase::joined, std::memory_order_relaxed);
+  remove_alarm(node);
+  if (node.why.load(std::memory_order_relaxed) == cause::none) return;
+
+  // The canceller's walk may not have got this far.
+  node.mark_for_cleaning();
+  std::array sources{node.scope_stop.source(), node.stop.source()};
+  guard.unlocked([&] {
+    for (std::stop_source& source : sources) source.request_stop();
+    report_cancellation(node);
+  });
+}
+
+template <bool Plain>
+[[gnu::always_inline]] inline void complete_as(scope_node& node) noexcept {
+  thread_state& self = *node.thread;
+  node.phase.store(scope_phase::busy, std::memory_order_relaxed);
+  const bool unrestricted = Plain || node.is_unrestricted();
+  if constexpr (Plain) {
+    drain_as<true, false>(self, node, node, scope_node::unlimited);
+  } else if (unrestricted && node.kind == lane_kind::scope) {
+    drain(node, scope_node::unlimited);
+  }
+  if (!unrestricted || rarely(!try_to_end(self, node))) end_with_care(node);
+  if (rarely(node.has_own_station())) {
+    // Left to close() if the runner lies under newer ones, which TBB would have to search through.
+    if (self.top != &node || !node.own_station.recall()) node.mark_for_cleaning();
+  }
+}
+
+[[gnu::noinline]] bool judge(scope_node& scope) {
+  scope.thread->heap.collect();
+  if (scope.failures.hook_failed()) throw scope.failures.make_error(scope, nullptr);
+  const cause why = scope.why.load(std::memory_order_acquire);
+  if (why == cause::none || why == own(cancel_reason::joiner) ||
+      why == own(cancel_reason::requested)) {
+    return false;
+  }
+  if (why == own(cancel_reason::deadline) && scope.hooks->handles_timeout) return true;
+  throw_interrupted(scope, why);
+}
+
+}  // namespace
+
+[[gnu::noinline]] void complete(scope_node& node) noexcept { complete_as<false>(node); }
+
+void throw_interrupted(const scope_node& node, cause why) {
+  if (why == own(cancel_reason::deadline)) throw timeout_error(describe(node) + " timed out");
+  throw cancelled_error(reason_of(why), describe(node));
+}
+
+bool scope_base::join() {
+  scope_node& scope = *node_;
+  if (usually(scope.plain) && is_plainly_owned(scope)) {
+    complete_as<true>(scope);
+    if (usually(!scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
+  } else {
+    if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
+    complete(scope);
+  }
+  return judge(scope);
+}
+
+failed_error scope_base::failure(const std::exception_ptr& cause) {
+  return node_->failures.make_error(*node_, cause);
+}
+
+void scope_base::unwrap(const failed_error& error) const {
+  for (const std::exception_ptr& other : error.errors().subspan(1)) {
+    notify(*node_, &observer::on_unreported_error, other);
+  }
+  error.rethrow_cause();
+}
+
+void scope_base::shorten_deadline(any_time_point deadline) {
+  scope_node& scope = *node_;
+  require_open_owner(scope, "join_until()");
+  if (settle(scope) || deadline.value() >= scope.deadline.load(std::memory_order_relaxed)) return;
+  set_deadline(scope, deadline.value());
+  spread(scope);
+}
+
+}  // namespace taskscope::detail

@@ -1,0 +1,188 @@
+#include "calls/opening.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "calls/closing.hpp"
+#include "cancelling/cancellation.hpp"
+#include "cancelling/timer.hpp"
+#include "model/guest.hpp"
+#include "model/node_pool.hpp"
+#include "platform/hints.hpp"
+#include "reporting/messages.hpp"
+#include "reporting/observers.hpp"
+#include "scheduling/entering.hpp"
+#include "threads/own_threads.hpp"
+#include "threads/vacancy.hpp"
+
+namespace taskscope::detail {
+namespace {
+
+[[gnu::always_inline]] inline void descend_from(scope_node& node, const frame& opener) noexcept {
+  node.parent = opener.enclosing;
+  node.inherits_from = opener.canceller;
+  node.task.inherited = opener.inherited;
+  node.task.host = opener.host;
+  node.exposed.store(false, std::memory_order_relaxed);
+}
+
+// For every node but a scope that shares the station of the subtask which opens it.
+[[gnu::noinline]] void stand_alone(thread_state& self, scope_node& node, lane_kind kind,
+                                   tbb::task_arena* arena) noexcept {
+  const frame opener = surroundings(self, node.opened_at);
+  const lineage& from = *opener.inherited;
+  descend_from(node, opener);
+  if (from.heir != nullptr) from.heir->attach();
+  if (kind != lane_kind::scope) {
+    node.mark_for_cleaning();
+    node.kind = kind;
+    node.floor = &node;
+    node.exposed.store(true, std::memory_order_relaxed);
+    // That context may cut an algorithm short before the walk that cancelled it has come here.
+    if (opener.canceller != nullptr && opener.group != nullptr) node.watched_group = opener.group;
+    return;
+  }
+  node.own_lineage = {.values = from.values,
+                      .outlet = &node.own_station,
+                      .root = from.root != nullptr ? from.root : &node,
+                      .domain = &node,
+                      .confined = from.confined || arena != nullptr};
+  node.task.inherited = &node.own_lineage;
+  node.own_station.begin(from.outlet, arena, self.current_dispatcher());
+  if (opener.group != nullptr) {
+    bridge::copy_floating_point_mode(node.context, *opener.group);
+  } else {
+    node.context.capture_fp_settings();
+  }
+}
+
+void take_options(scope_node& node, options& settings) {
+  if (settings.arena != nullptr && settings.threads) {
+    throw std::invalid_argument(describe(node) +
+                                ": options has both an arena and threads, but a subtask can run in "
+                                "only one place. Leave one of them out.");
+  }
+  if (settings.arena != nullptr) settings.arena->initialize();
+  if (settings.threads) node.threads = std::make_unique<own_threads>(std::move(settings.threads));
+  node.arena = settings.arena;
+  node.max_concurrency = settings.max_concurrency;
+  node.max_pending = settings.max_pending;
+  if (settings.max_pending != 0) node.room_until = 0;
+  node.any_task_may_fork = settings.any_task_may_fork;
+}
+
+void arm(scope_node& node, const options& settings) {
+  const instant inherited_deadline = node.deadline.load(std::memory_order_relaxed);
+  instant deadline = settings.deadline.value();
+  if (settings.timeout.value() != nanoseconds::max()) {
+    deadline = std::min(deadline, saturating_add(now(), settings.timeout.value()));
+  }
+  if (inherited_deadline != never && settings.reserve.value().count() > 0) {
+    deadline = std::min(deadline, saturating_add(inherited_deadline, -settings.reserve.value()));
+  }
+  if (deadline < inherited_deadline) set_deadline(node, deadline);
+  if (settings.stop.stop_possible()) node.stop_link.emplace(settings.stop, stop_relay{&node});
+}
+
+// What must be in place before other threads can see the node.
+[[gnu::noinline]] void prepare(scope_node& node, lane_kind kind, options* settings) {
+  try {
+    node.mark_for_cleaning();
+    if (settings != nullptr) node.name = std::move(settings->name);
+    if (node.thread->stack_is_nearly_full() && kind != lane_kind::sleeper) {
+      throw nesting_error(describe(node) +
+                          ": this thread's stack is nearly used up. Nest fewer scopes, by doing "
+                          "small pieces of work serially, or give the thread a larger stack.");
+    }
+    if (settings != nullptr && kind == lane_kind::scope) take_options(node, *settings);
+    if (kind != lane_kind::sleeper) attach_observers(node);
+    node.plain = node.plain && node.observers == nullptr && node.is_unrestricted() &&
+                 node.max_pending == 0 && !node.any_task_may_fork;
+  } catch (...) {
+    node.phase.store(scope_phase::closed, std::memory_order_relaxed);
+    recycle(node);
+    throw;
+  }
+}
+
+// What may cancel the node, or needs it in the tree.
+[[gnu::noinline]] void activate(scope_node& node, const options* settings, bool stands_alone) {
+  try {
+    thread_state& self = *node.thread;
+    if (node.observers != nullptr) notify(node, &observer::on_open);
+    if (settings != nullptr) arm(node, *settings);
+    if (stands_alone && node.task.host != nullptr) watch_hosts(self);
+    if (self.blocked != 0 && node.has_own_station() && node.own_lineage.root == &node) {
+      vacate(node.own_station, self.blocked);
+    }
+  } catch (...) {
+    close_node(node);
+    recycle(node);
+    throw;
+  }
+}
+
+[[gnu::always_inline]] inline scope_node& open_node(lane_kind kind, void* joiner,
+                                                    const joiner_ops* hooks, options* settings,
+                                                    call_site site) {
+  thread_state& self = this_thread();
+  scope_node& node = take_node(self);
+  const place where = self.here();
+  node.thread = &self;
+  node.opened_at = where;
+  node.joiner = joiner;
+  node.hooks = hooks;
+  node.plain = hooks != nullptr && hooks->plain;
+  node.site = site;
+  node.deadline.store(never, std::memory_order_relaxed);
+  node.forked.store(0, std::memory_order_relaxed);
+  node.finished.store(0, std::memory_order_relaxed);
+  node.phase.store(scope_phase::open, std::memory_order_relaxed);
+
+  node.opened = os::coarse_now();
+
+  const frame& opener = *where.top;
+  tbb::task_arena* const arena = settings != nullptr ? settings->arena : nullptr;
+  const bool stands_alone = kind != lane_kind::scope || rarely(!opener.local) ||
+                            rarely(where.group != opener.group) || arena != nullptr;
+  if (stands_alone) {
+    stand_alone(self, node, kind, arena);
+  } else {
+    descend_from(node, opener);
+    bridge::copy_floating_point_mode(node.context, *where.group);
+  }
+  const bool elaborate =
+      settings != nullptr || rarely(any_observer()) || rarely(self.stack_is_nearly_full());
+  if (elaborate) [[unlikely]] {
+    prepare(node, kind, settings);
+  }
+  {
+    const owner_guard guard(self);
+    self.link(node);
+    follow_parent(node);
+  }
+  if (elaborate || (stands_alone && (node.task.host != nullptr || self.blocked != 0)))
+      [[unlikely]] {
+    activate(node, settings, stands_alone);
+  }
+  return node;
+}
+
+}  // namespace
+
+scope_base::scope_base(void* joiner, const joiner_ops& ops, std::source_location location,
+                       const char* form)
+    : node_(&open_node(lane_kind::scope, joiner, &ops, nullptr, {location, form})) {}
+
+scope_base::scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site)
+    : node_(&open_node(lane_kind::scope, joiner, &ops, &settings, site)) {}
+
+temporary_node::temporary_node(lane_kind kind, options* settings, call_site site)
+    : node(open_node(kind, nullptr, nullptr, settings, site)) {}
+
+temporary_node::~temporary_node() {
+  close_node(node);
+  recycle(node);
+}
+
+}  // namespace taskscope::detail

@@ -1,0 +1,121 @@
+#pragma once
+
+// Who frees a subtask's record.
+//
+// The engine, the handle and each edge hold one reference, and the last to let go frees it. The
+// count, the `finished` bit and the list of dependents change only under a record_guard. While a
+// record stays on its scope's thread, that is the thread's biased lock, so nothing atomic happens.
+// A thief marks what it takes `shared`, under that lock, and from then on the guard is a bit in
+// the record itself. A holder that sees a count of one is alone for good, and needs no guard.
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <taskscope/detail/subtask_record.hpp>
+
+#include "model/thread_state.hpp"
+#include "platform/hints.hpp"
+
+namespace taskscope::detail {
+
+/// Takes the guard of a shared record, and returns its word without the lock bit.
+[[gnu::noinline]] inline std::uint32_t lock_shared(subtask_record& record) noexcept {
+  std::uint32_t life = 0;
+  spin_until([&] {
+    life = record.life.load(std::memory_order_relaxed) & ~subtask_record::locked;
+    return record.life.compare_exchange_strong(life, life | subtask_record::locked,
+                                               std::memory_order_acquire);
+  });
+  return life;
+}
+
+/// Replaces the record's word with `change(word)`, under its guard, and returns the new one.
+template <std::invocable<std::uint32_t> Change>
+[[gnu::always_inline]] inline std::uint32_t guarded(subtask_record& record, thread_state& home,
+                                                    Change change) noexcept {
+  // Release, in both stores: the one who then finds itself alone (acquire) sees all earlier use.
+  if ((record.life.load(std::memory_order_relaxed) & subtask_record::shared) == 0) [[likely]] {
+    const thread_guard guard(home);
+    const std::uint32_t before = record.life.load(std::memory_order_relaxed);
+    if ((before & subtask_record::shared) == 0) [[likely]] {
+      const std::uint32_t after = change(before);
+      record.life.store(after, std::memory_order_release);
+      return after;
+    }
+  }
+  const std::uint32_t after = change(lock_shared(record));
+  record.life.store(after, std::memory_order_release);
+  return after;
+}
+
+/// The caller holds the lock of the record's thread, or the record is not published yet.
+inline void mark_shared(subtask_record& record) noexcept {
+  const std::uint32_t life = record.life.load(std::memory_order_relaxed);
+  if ((life & subtask_record::shared) == 0) {
+    record.life.store(life | subtask_record::shared, std::memory_order_release);
+  }
+}
+
+inline bool is_last_holder(const subtask_record& record) noexcept {
+  constexpr std::uint32_t irrelevant = subtask_record::shared | subtask_record::finished;
+  return (record.life.load(std::memory_order_acquire) & ~irrelevant) == subtask_record::reference;
+}
+
+/// Whether the joiner has heard of it, or never will. Acquire: its verdict and value are visible.
+inline bool is_finished(const subtask_record& record) noexcept {
+  return (record.life.load(std::memory_order_acquire) & subtask_record::finished) != 0;
+}
+
+[[gnu::always_inline]] inline void free_record_memory(void* memory,
+                                                      const subtask_ops& ops) noexcept {
+  if (ops.heap_alignment != 0) [[unlikely]] {
+    ::operator delete(memory, std::align_val_t{ops.heap_alignment});
+  } else {
+    record_heap::free(memory, current_thread != nullptr ? &current_thread->heap : nullptr);
+  }
+}
+
+inline void destroy_callable(subtask_record& record) noexcept {
+  if (rarely(record.ops->destroy_callable != nullptr)) record.ops->destroy_callable(record);
+}
+
+inline void destroy_value(subtask_record& record) noexcept {
+  if (record.ops->destroy_value != nullptr) record.ops->destroy_value(record);
+}
+
+/// Frees a finished record, with its result or error.
+[[gnu::always_inline]] inline void destroy(subtask_record& record) noexcept {
+  if (rarely(record.state.load(std::memory_order_relaxed) != verdict::succeeded)) {
+    std::destroy_at(&record.error);
+  } else if (rarely(record.ops->destroy_value != nullptr) && record.ops->keeps_value) {
+    destroy_value(record);
+  }
+  free_record_memory(&record, *record.ops);
+}
+
+inline void retain(subtask_record& record, thread_state& home) noexcept {
+  guarded(record, home, [](std::uint32_t life) { return life + subtask_record::reference; });
+}
+
+/// Gives up the reference of a handle or an edge.
+[[gnu::always_inline]] inline void release(subtask_record& record, thread_state& home) noexcept {
+  const auto let_go = [](std::uint32_t life) { return life - subtask_record::reference; };
+  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
+    destroy(record);
+  }
+}
+
+/// Gives up the engine's reference, and returns the edges that were waiting for the record.
+[[gnu::always_inline]] inline edge* finish(subtask_record& record, thread_state& home) noexcept {
+  edge* dependents = nullptr;
+  const auto let_go = [&](std::uint32_t life) {
+    dependents = record.dependents;
+    return (life | subtask_record::finished) - subtask_record::reference;
+  };
+  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
+    destroy(record);
+  }
+  return dependents;
+}
+
+}  // namespace taskscope::detail

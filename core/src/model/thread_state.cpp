@@ -1,0 +1,118 @@
+#include "model/thread_state.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "model/node_pool.hpp"
+#include "platform/os.hpp"
+
+namespace taskscope::detail {
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit thread_state* current_thread = nullptr;
+
+namespace {
+
+// Nothing here has a destructor, so scopes work in static initialisers and destructors.
+struct registry {
+  spin_lock lock;
+  std::atomic<thread_state*> known{nullptr};
+  thread_state* unused = nullptr;
+  std::uint64_t count = 0;
+};
+
+constinit registry threads;
+
+// Leaves room for 65,536 threads alive at once, each opening 2^46 scopes.
+constexpr int thread_number_shift = 46;
+
+void on_thread_exit(void* value) noexcept {
+  auto* state = static_cast<thread_state*>(value);
+  trim_nodes(*state);
+  state->heap.trim();
+  state->lock.unbias();
+  current_thread = nullptr;
+  // A scope that was never destroyed still points here, so such a state is not used again.
+  if (state->top == &state->bottom) return_thread_state{}(state);
+}
+
+const os::thread_exit_hook& exit_hook() {
+  static const os::thread_exit_hook hook(on_thread_exit);
+  return hook;
+}
+
+// The Itanium C++ ABI lays the per-thread exception state out like this.
+[[maybe_unused]] const unsigned* uncaught_exception_count() noexcept {
+  struct exception_globals {
+    void* caught;
+    unsigned uncaught;
+  };
+  return &reinterpret_cast<const exception_globals*>(abi::__cxa_get_globals())->uncaught;
+}
+
+}  // namespace
+
+lane* thread_state::find(std::uint64_t id) noexcept {
+  // Most searches are for the newest lane, for the oldest, or for one near the last that was found.
+  if (id >= top->id) return id == top->id ? top : nullptr;
+  if (bottom.above != nullptr && id <= bottom.above->id) finger = bottom.above;
+  while (finger->id < id) finger = finger->above;
+  while (finger->id > id) finger = finger->below;
+  return finger->id == id ? finger : nullptr;
+}
+
+void return_thread_state::operator()(thread_state* state) const noexcept {
+  const std::lock_guard guard(threads.lock);
+  state->next_unused = std::exchange(threads.unused, state);
+}
+
+thread_state_lease lease_thread_state() {
+  exit_hook();
+  {
+    const std::lock_guard guard(threads.lock);
+    if (threads.unused != nullptr) {
+      return thread_state_lease(std::exchange(threads.unused, threads.unused->next_unused));
+    }
+  }
+  thread_state_lease made(new thread_state);
+  const std::lock_guard guard(threads.lock);
+  made->last_id = threads.count++ << thread_number_shift;
+  made->next_known = threads.known.load(std::memory_order_relaxed);
+  // Release: first_known_thread() (acquire) sees the state fully built.
+  threads.known.store(made.get(), std::memory_order_release);
+  return made;
+}
+
+thread_state& adopt(thread_state_lease lease) noexcept {
+  if (current_thread != nullptr) return *current_thread;
+  thread_state& state = *lease.release();
+  // The margin is for the subtask's own frames, and for throwing the nesting_error.
+  constexpr std::size_t kib = 1024;
+  const os::stack_bounds stack = os::this_stack();
+  state.stack_low = stack.low;
+  state.stack_margin = std::min(std::clamp(stack.size / 8, 32 * kib, 256 * kib), stack.size / 2);
+  if constexpr (!portable) state.uncaught = uncaught_exception_count();
+  exit_hook().set(&state);
+  current_thread = &state;
+  return state;
+}
+
+[[gnu::cold, gnu::noinline]] thread_state& make_this_thread() {
+  bridge::locate_dispatchers();  // before any place is noted, so that all compare alike
+  return adopt(lease_thread_state());
+}
+
+thread_state* try_this_thread() noexcept {
+  try {
+    return &this_thread();
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+thread_state* first_known_thread() noexcept {
+  return threads.known.load(std::memory_order_acquire);
+}
+
+}  // namespace taskscope::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+// A lock that costs its owning thread two plain stores, as long as nobody else wants it.
+//
+// While it is *biased*, the owner raises `inside_` and then reads `mode_`; a visitor writes `mode_`
+// and then reads `inside_`. That is Dekker's protocol, which needs a fence on both sides. The owner
+// leaves its fence out, and the visitor makes up for it: it waits for the owner to answer, which
+// the owner does only from outside the lock, or it has the kernel fence the owner's core. Either
+// the owner then sees the request, or the visitor sees the owner inside and waits.
+//
+// After a visit the lock is *shared*: everyone takes the plain lock. The owner makes it biased
+// again, while holding the plain lock, once it has been alone for a while.
+
+#include <atomic>
+#include <cstdint>
+
+#include "platform/hints.hpp"
+#include "platform/spin_lock.hpp"
+
+namespace taskscope::detail {
+
+class biased_lock {
+ public:
+  /// The word that holds the lock, for unlock().
+  using ticket = std::atomic<std::uint32_t>*;
+
+  /// For the owning thread only.
+  [[nodiscard, gnu::always_inline]] ticket lock_as_owner() noexcept {
+    inside_.store(1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    // Only the owner stores `biased`, under the plain lock, so it has seen all that visitors did.
+    if (mode_.load(std::memory_order_acquire) == mode::biased) [[likely]] {
+      return &inside_;
+    }
+    return lock_shared_as_owner();
+  }
+
+  [[nodiscard]] ticket lock_as_visitor() noexcept;
+
+  [[nodiscard, gnu::always_inline]] ticket lock(bool is_owner) noexcept {
+    return usually(is_owner) ? lock_as_owner() : lock_as_visitor();
+  }
+
+  // Release: whoever sees this word at 0 (acquire) sees what was done under the lock.
+  static void unlock(ticket held) noexcept { held->store(0, std::memory_order_release); }
+
+  /// For the owner, outside the lock, when it expects visitors or will be too busy to answer them.
+  void unbias() noexcept {
+    // Release: a visitor that sees `shared` (acquire) sees what the owner did while biased.
+    mode_.store(mode::shared, std::memory_order_release);
+    alone_.store(0, std::memory_order_relaxed);
+  }
+
+ private:
+  enum class mode : std::uint8_t { biased, asked, shared };
+
+  ticket lock_shared_as_owner() noexcept;
+
+  std::atomic<std::uint32_t> inside_{0};
+  std::atomic<mode> mode_{mode::shared};
+  spin_lock plain_;
+  std::atomic<std::uint32_t> alone_{0};  // about how often the owner has locked since a visit
+};
+
+}  // namespace taskscope::detail

@@ -1,0 +1,152 @@
+#include "platform/os.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <ctime>
+#include <new>
+#include <system_error>
+#include <thread>
+#include <type_traits>
+#include <utility>
+
+namespace taskscope::detail::os {
+namespace {
+
+using namespace std::chrono_literals;
+
+nanoseconds to_duration(const timespec& time) noexcept {
+  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+}
+
+bool membarrier(int command) noexcept { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+std::atomic<bool> fences_work{false};
+
+// Registering waits out an RCU grace period, many milliseconds, if the process has other threads.
+// So it is done at load time and not in a request. Until then locks simply stay unbiased.
+[[maybe_unused]] const bool fences_registered =
+    fences_work.exchange(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
+
+// Threads and exit hooks outlive any dlclose() of a plugin that holds this code.
+void keep_code_loaded() noexcept {
+  Dl_info symbol;
+  link_map* module = nullptr;
+  if (dladdr1(&fences_work, &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0 &&
+      module->l_name[0] != '\0') {  // the main program has no name
+    dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  }
+}
+
+// At load time too: dlopen() from a worker would wait for ever for a plugin's static initialiser
+// that holds the loader's lock while it joins a scope.
+[[maybe_unused]] const bool code_kept = (keep_code_loaded(), true);
+
+}  // namespace
+
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
+                instant deadline) noexcept {
+  // FUTEX_WAIT_BITSET takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
+  const nanoseconds since_boot = deadline.time_since_epoch();
+  const timespec until{since_boot / 1s, (since_boot % 1s).count()};
+  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+          deadline == never ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+void futex_wake(std::atomic<std::uint32_t>* word) noexcept {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
+}
+
+bool can_fence_other_threads() noexcept { return fences_work.load(std::memory_order_relaxed); }
+
+void fence_other_threads() noexcept {
+  if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
+  // A sandbox has come down since registration. No lock will be biased again. For those that are,
+  // wait for two of the slowest scheduler ticks: an interrupt drains a core's store buffer.
+  fences_work.store(false, std::memory_order_relaxed);
+  std::this_thread::sleep_for(20ms);
+}
+
+instant coarse_now() noexcept {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return instant(to_duration(time));
+}
+
+nanoseconds coarse_lag() noexcept {
+  // One tick as a rule. If the core that keeps time stalls, another takes over after five.
+  static const nanoseconds lag = [] {
+    timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return 8 * to_duration(tick);
+  }();
+  return lag;
+}
+
+stack_bounds this_stack() noexcept {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* low = nullptr;
+  std::size_t size = 0;
+  pthread_attr_getstack(&attributes, &low, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<std::uintptr_t>(low), size};
+}
+
+void* map_aligned(std::size_t size, bool huge_pages) {
+  void* wide = mmap(nullptr, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (wide == MAP_FAILED) throw std::bad_alloc();
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(wide) & (size - 1);
+  char* aligned = static_cast<char*>(wide) + lead;
+  if (lead != 0) munmap(wide, lead);
+  munmap(aligned + size, size - lead);
+  madvise(aligned, size, huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);  // only a hint
+  return aligned;
+}
+
+void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
+
+void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }
+
+void wake_punctually() noexcept { prctl(PR_SET_TIMERSLACK, 1UL); }
+
+void refuse_signals() noexcept {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int kept : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
+    sigdelset(&blocked, kept);  // for the host's crash handler and profiler
+  }
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
+
+void after_fork(void (*reset)()) noexcept { pthread_atfork(nullptr, nullptr, reset); }
+
+void* thread_value(unsigned key) noexcept { return pthread_getspecific(key); }
+
+std::optional<unsigned> key_of_thread_value(const void* value) noexcept {
+  // POSIX leaves a key that was never made undefined; Linux's C libraries answer null.
+  for (unsigned key = 0; key != PTHREAD_KEYS_MAX; ++key) {
+    if (thread_value(key) == value) return key;
+  }
+  return std::nullopt;
+}
+
+thread_exit_hook::thread_exit_hook(void (*at_exit)(void*)) {
+  static_assert(std::is_same_v<pthread_key_t, decltype(key_)>);
+  if (const int error = pthread_key_create(&key_, at_exit); error != 0) {
+    throw std::system_error(error, std::generic_category(), "taskscope: pthread_key_create");
+  }
+}
+
+void thread_exit_hook::set(void* value) const noexcept { pthread_setspecific(key_, value); }
+
+}  // namespace taskscope::detail::os

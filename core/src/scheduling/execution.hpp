@@ -1,0 +1,91 @@
+#pragma once
+
+// The loop that runs a lane's subtasks. What is seldom needed is in execution.cpp.
+
+#include <cstddef>
+
+#include "platform/hints.hpp"
+#include "scheduling/completion.hpp"
+#include "scheduling/entering.hpp"
+
+namespace taskscope::detail {
+
+/// Returns whether to run the subtask now. If not, it has been ended, parked or queued again.
+bool admit(lane& here, subtask_record& record) noexcept;
+
+/// Ends a subtask that threw, or left a scope open, or both.
+void end_badly(lane& here, subtask_record& record) noexcept;
+
+void retire_stop_token(lane& here) noexcept;
+
+template <bool Plain, bool Samples>
+[[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
+                                       subtask_record& record) noexcept {
+  const auto is_withdrawn = [&] { return rarely(here.withdrawn.load(std::memory_order_acquire)); };
+  if (is_withdrawn() || scope.is_threatened() || rarely(record.ops->inputs != nullptr) ||
+      (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) {
+    if (!admit(here, record)) return;
+  }
+  const bool timed = Samples && rarely(&record == here.sample);
+  const instant start = timed ? now() : instant{};
+  const bool returned = attempt([&] { record.ops->invoke(record); },
+                                [&](const failure& caught) { here.thrown = caught; });
+  if (timed) here.sample_time = now() - start;
+  if (rarely(!returned) || rarely(self.top != here.floor)) {
+    end_badly(here, record);
+  } else {
+    destroy_callable(record);
+    if (Plain && (is_withdrawn() || scope.looks_cancelled())) {
+      conclude_otherwise(here, record, {.state = verdict::succeeded});
+    } else {
+      conclude<Plain>(scope, here, record, {.state = verdict::succeeded});
+    }
+  }
+}
+
+/// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false.
+[[gnu::always_inline]] inline subtask_record* claim(thread_state& self, lane& here,
+                                                    bool go_on) noexcept {
+  bool watched = false;
+  {
+    const owner_guard guard(self);
+    if (go_on && !here.queue.empty()) {
+      subtask_record& record = here.queue.pop_front();
+      here.floor = self.top;
+      here.current.store(&record, std::memory_order_relaxed);
+      // subtask::cancel() sets the record's flag, and then looks for it under this lock.
+      here.withdrawn.store(record.withdrawn.load(std::memory_order_relaxed),
+                           std::memory_order_relaxed);
+      count_up(self.steps);
+      return &record;
+    }
+    here.floor = nullptr;
+    here.current.store(nullptr, std::memory_order_relaxed);
+    here.withdrawn.store(false, std::memory_order_relaxed);
+    watched = std::exchange(here.watched, false);
+  }
+  if (rarely(watched)) here.outlet().wake_joiners();
+  return nullptr;
+}
+
+/// drain(), for a caller that knows whether the scope is plain, and whether the lane has a sample.
+template <bool Plain, bool Samples>
+[[gnu::always_inline]] inline void drain_as(thread_state& self, scope_node& scope, lane& here,
+                                            std::size_t most) noexcept {
+  enter(
+      self, here.task, here.isolation(),
+      [&self, &scope, &here, most ]() __attribute__((always_inline)) {
+        // Only a scope with max_pending, which is not plain, stops early.
+        std::size_t left = most;
+        while (subtask_record* record = claim(self, here, Plain || left-- != 0)) {
+          run<Plain, Samples>(self, scope, here, *record);
+          if (rarely(here.stop.is_used())) retire_stop_token(here);
+        }
+      });
+}
+
+/// Runs subtasks from the queue of one of this thread's lanes, until it is empty or `most` have
+/// had their turn. They run under the scope's context and the lane's isolation tag.
+void drain(lane& here, std::size_t most) noexcept;
+
+}  // namespace taskscope::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+// Taking subtasks from another lane, and running them as a guest.
+//
+// Every queue is guarded by its thread's lock, so a subtask is claimed exactly once. A thief takes
+// a hold on the scope under that same lock, and keeps it until its own lane is empty. So a scope is
+// done exactly when its own queue is empty and nobody holds it, and nothing is counted for each
+// subtask. What a thief takes goes in its lane's queue, where it can be taken again.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "model/guest.hpp"
+#include "model/scope_node.hpp"
+#include "scheduling/pace.hpp"
+
+namespace taskscope::detail {
+
+/// Subtasks on their way to a guest, with a hold on their scope and one of its slots.
+struct loot {
+  scope_node* scope = nullptr;
+  subtask_queue batch;
+
+  explicit operator bool() const noexcept { return scope != nullptr; }
+};
+
+/// Whether the lane has a subtask that may start now. The caller holds its thread's lock.
+inline bool can_start(const lane& source) noexcept {
+  return !source.queue.empty() && source.scope->has_free_slot();
+}
+
+/// Whether just any thread may start it.
+inline bool can_steal(const lane& source) noexcept {
+  return can_start(source) && source.scope->threads == nullptr;
+}
+
+/// Takes the oldest subtask of a lane that can_start(), under its thread's lock.
+loot take(lane& source) noexcept;
+
+/// How long a guest keeps coming back to the scope's own queue.
+enum class stay : std::uint8_t {
+  not_at_all,
+  while_it_pays,      // a TBB worker, which has other things to do
+  while_standing_in,  // a spare thread
+  while_there_is_work,
+};
+
+/// Runs the batch, and more as `policy` says. Afterwards the hold has been given up.
+void serve(guest& here, subtask_queue batch, stay policy, pace& timing) noexcept;
+
+inline void serve(guest& here, const subtask_queue& batch, stay policy) noexcept {
+  pace timing;
+  serve(here, batch, policy, timing);
+}
+
+/// A lane for the loot's scope on this thread.
+inline guest guest_for(thread_state& self, const loot& work) noexcept {
+  return {lane_kind::helper, self, *work.scope, *work.scope->task.inherited};
+}
+
+}  // namespace taskscope::detail

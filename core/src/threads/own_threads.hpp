@@ -1,0 +1,57 @@
+#pragma once
+
+// A scope whose subtasks each get a thread from options::threads.
+//
+// They pass through the scope's queue like any others, but nobody steals from it. Whoever forks or
+// finishes one calls launch(), which starts a thread for each that may begin.
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <taskscope/thread_factory.hpp>
+#include <thread>
+#include <vector>
+
+#include "scheduling/stealing.hpp"
+
+namespace taskscope::detail {
+
+class own_threads {
+  struct seat;
+  struct vacate_seat {
+    void operator()(seat* unused) const noexcept;
+  };
+
+ public:
+  /// A thread that is waiting for its subtask. It ends if this is destroyed unused.
+  using ticket = std::unique_ptr<seat, vacate_seat>;
+
+  explicit own_threads(thread_factory factory);
+  ~own_threads();
+
+  /// The thread for a fork that can start at once; else empty. It is made before the fork counts,
+  /// so that if the factory throws, nothing has been forked.
+  [[nodiscard]] ticket start_for(scope_node& scope, const subtask_record& record);
+
+  /// For a thread that holds the scope, or its owner. `first` is used before any new thread.
+  void launch(scope_node& scope, ticket first = {}) noexcept;
+
+  /// For the owner, once no subtask is left.
+  void join_all() noexcept;
+
+ private:
+  struct member {
+    std::thread thread;
+    std::shared_ptr<seat> place;
+  };
+
+  ticket start(const scope_node& scope);
+  void run(seat& place) noexcept;
+  void join_finished() noexcept;
+
+  std::mutex mutex_;  // guards the rest, and makes calls of the factory one at a time
+  thread_factory factory_;
+  std::vector<member> members_;
+};
+
+}  // namespace taskscope::detail
