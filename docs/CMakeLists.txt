@@ -14,3 +14,6 @@ target_link_libraries(manual PRIVATE taskscope_test_main $<TARGET_NAME_IF_EXISTS
 # An example may name a value only to show its type, and a page's examples reuse names.
 target_compile_options(manual PRIVATE -O0 -Wno-unused -Wno-unused-parameter -Wno-shadow)
 taskscope_test_on_threads(manual 1 2 8)
+
+add_test(NAME manual.links
+  COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -P ${CMAKE_CURRENT_SOURCE_DIR}/check_links.cmake)

@@ -1,0 +1,38 @@
+# Fails if a relative link in one of the Markdown files in PAGES leads to no file or no heading.
+
+cmake_minimum_required(VERSION 3.22)
+
+function(anchors_of page result)
+  file(STRINGS "${page}" headings REGEX "^#+ " ENCODING UTF-8)
+  string(TOLOWER "${headings}" anchors)
+  list(TRANSFORM anchors REPLACE "[^a-z0-9_ -]" "")
+  list(TRANSFORM anchors STRIP)
+  list(TRANSFORM anchors REPLACE " " "-")
+  set(${result} "${anchors}" PARENT_SCOPE)
+endfunction()
+
+foreach(page IN LISTS PAGES)
+  cmake_path(GET page PARENT_PATH folder)
+  file(READ "${page}" text)
+  # A lambda looks like a link, and a bracket would keep CMake from splitting the list.
+  string(REGEX REPLACE "```[a-z]+\n[^`]*```|<!-- hidden[^`]*-->|`[^`\n]*`" "" text "${text}")
+  string(REPLACE "](" "<link>" text "${text}")
+  string(REGEX MATCHALL "<link>[^):]+\\)" links "${text}")
+
+  foreach(link IN LISTS links)
+    string(REGEX MATCH "<link>([^#]*)#?(.*)\\)" link "${link}")
+    set(anchor "${CMAKE_MATCH_2}")
+    set(target "${page}")
+    if(CMAKE_MATCH_1)
+      set(target "${folder}/${CMAKE_MATCH_1}")
+    endif()
+    if(NOT EXISTS "${target}")
+      message(SEND_ERROR "${page} links to ${target}, which does not exist")
+    elseif(anchor)
+      anchors_of("${target}" anchors)
+      if(NOT anchor IN_LIST anchors)
+        message(SEND_ERROR "${page} links to #${anchor}, which is no heading of ${target}")
+      endif()
+    endif()
+  endforeach()
+endforeach()
