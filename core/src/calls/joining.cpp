@@ -119,7 +119,7 @@ void scope_base::unwrap(const failed_error& error) const {
 void scope_base::shorten_deadline(any_time_point deadline) {
   scope_node& scope = *node_;
   require_open_owner(scope, "join_until()");
-  if (settle(scope) || deadline.value() >= scope.deadline.load(std::memory_order_relaxed)) return;
+  if (settle(scope)) return;
   set_deadline(scope, deadline.value());
   spread(scope);
 }

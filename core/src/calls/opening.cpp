@@ -72,15 +72,11 @@ void take_options(scope_node& node, options& settings) {
 }
 
 void arm(scope_node& node, const options& settings) {
-  const instant inherited_deadline = node.deadline.load(std::memory_order_relaxed);
   instant deadline = settings.deadline.value();
   if (settings.timeout.value() != nanoseconds::max()) {
     deadline = std::min(deadline, saturating_add(now(), settings.timeout.value()));
   }
-  if (inherited_deadline != never && settings.reserve.value().count() > 0) {
-    deadline = std::min(deadline, saturating_add(inherited_deadline, -settings.reserve.value()));
-  }
-  if (deadline < inherited_deadline) set_deadline(node, deadline);
+  if (deadline != never) set_deadline(node, deadline);
   if (settings.stop.stop_possible()) node.stop_link.emplace(settings.stop, stop_relay{&node});
 }
 
@@ -88,7 +84,10 @@ void arm(scope_node& node, const options& settings) {
 [[gnu::noinline]] void prepare(scope_node& node, lane_kind kind, options* settings) {
   try {
     node.mark_for_cleaning();
-    if (settings != nullptr) node.name = std::move(settings->name);
+    if (settings != nullptr) {
+      node.name = std::move(settings->name);
+      node.reserve = settings->reserve.value();
+    }
     if (node.thread->stack_is_nearly_full() && kind != lane_kind::sleeper) {
       throw nesting_error(describe(node) +
                           ": this thread's stack is nearly used up. Nest fewer scopes, by doing "

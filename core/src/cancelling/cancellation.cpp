@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cancelling/timer.hpp"
 #include "model/tree_walk.hpp"
 #include "reporting/observers.hpp"
 
@@ -11,6 +12,24 @@ namespace {
 bool own_deadline_has_passed(const scope_node& node) noexcept {
   const instant due = node.own_deadline.load(std::memory_order_relaxed);
   return due != never && has_passed(due);
+}
+
+void inherit_deadline(scope_node& node, instant outer) noexcept {
+  if (node.reserve.count() > 0 && outer != never) {
+    const instant reserved = saturating_add(outer, -node.reserve);
+    try {
+      if (reserved < node.deadline.load(std::memory_order_relaxed) &&
+          set_deadline_locked(node, reserved)) {
+        flag(node, own(cancel_reason::deadline));
+      }
+    } catch (const std::exception&) {
+      // No alarm could be set, but every start, end and sleep still looks at the clock.
+      remove_alarm(node);
+      node.own_deadline.store(reserved, std::memory_order_relaxed);
+      node.limit_deadline(reserved);
+    }
+  }
+  node.limit_deadline(outer);
 }
 
 struct origin {
@@ -60,12 +79,12 @@ origin find_origin(scope_node& start) noexcept {
 
 [[gnu::noinline]] void copy_from_parent(scope_node& node) noexcept {
   const lane& from = *node.inherits_from;
-  node.limit_deadline(from.scope->deadline.load(std::memory_order_acquire));
   if (const cause why = from.scope->why.load(std::memory_order_acquire); why != cause::none) {
     flag(node, inherited(why));
   } else if (from.withdrawn.load(std::memory_order_acquire)) {
     flag(node, inherited(own(cancel_reason::requested)));
   }
+  inherit_deadline(node, from.scope->deadline.load(std::memory_order_acquire));
 }
 
 [[gnu::noinline]] void spread(scope_node& node) noexcept {

@@ -141,50 +141,51 @@ class timer {
   bool running_ = false;
 };
 
-// Calls `record` under the thread's lock, and makes sure that the timer visits by `time`.
-template <std::invocable Record>
-void promise_visit(thread_state& self, instant time, Record record) {
-  alarm_book& book = self.alarms;
-  {
-    const owner_guard guard(self);
-    record();
-    if (time >= book.next_visit) return;
-    book.next_visit = time;
-  }
-  try {
-    timer::instance().schedule(self, time);
-  } catch (...) {
-    // The timer is not running, so no earlier promise is broken.
-    const owner_guard guard(self);
-    book.next_visit = never;
-    book.polled = false;
-    throw;
-  }
+// Makes sure that the timer visits the thread by `time`. The caller holds the thread's lock, which
+// the timer never waits for while it holds its own.
+void promise_visit(thread_state& thread, instant time) {
+  if (time >= thread.alarms.next_visit) return;
+  timer::instance().schedule(thread, time);
+  thread.alarms.next_visit = time;
 }
 
 }  // namespace
 
-void set_deadline(scope_node& node, instant deadline) {
+bool set_deadline_locked(scope_node& node, instant deadline) {
   alarm_book& book = node.thread->alarms;
-  const bool needs_timer = !has_passed(deadline);
-  promise_visit(*node.thread, needs_timer ? deadline : never, [&] {
-    remove_alarm(node);
-    if (needs_timer && book.spare_entry.empty()) {
+  const bool passed = has_passed(deadline);
+  if (!passed) {
+    promise_visit(*node.thread, deadline);
+    if (book.spare_entry.empty()) {
       book.deadlines.emplace(deadline, &node);
-    } else if (needs_timer) {
+    } else {
       book.spare_entry.value() = {deadline, &node};
       book.deadlines.insert(std::move(book.spare_entry));
     }
-    node.mark_for_cleaning();
-    node.own_deadline.store(deadline, std::memory_order_relaxed);
-    node.limit_deadline(deadline);
-  });
-  if (!needs_timer) settle(node);
+  }
+  remove_alarm(node);  // that of the deadline it had
+  node.mark_for_cleaning();
+  node.own_deadline.store(deadline, std::memory_order_relaxed);
+  node.limit_deadline(deadline);
+  return passed;
+}
+
+void set_deadline(scope_node& node, instant deadline) {
+  {
+    const owner_guard guard(*node.thread);
+    if (deadline >= node.deadline.load(std::memory_order_relaxed) ||
+        !set_deadline_locked(node, deadline)) {
+      return;
+    }
+  }
+  settle(node);
 }
 
 void watch_hosts(thread_state& self) {
-  if (const owner_guard guard(self); self.alarms.polled) return;
-  promise_visit(self, next_poll(), [&] { self.alarms.polled = true; });
+  const owner_guard guard(self);
+  if (self.alarms.polled) return;
+  promise_visit(self, next_poll());
+  self.alarms.polled = true;
 }
 
 [[gnu::noinline]] void remove_alarm(scope_node& node) noexcept {

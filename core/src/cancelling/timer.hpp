@@ -8,11 +8,14 @@
 
 namespace taskscope::detail {
 
-// These are for the node's own thread, without its lock. Each may throw std::system_error, if the
-// timer cannot be started, or std::bad_alloc.
+// The first three may throw std::system_error, if the timer cannot be started, or std::bad_alloc.
 
-/// Gives the node a deadline of its own, which must be earlier than the one it has.
+/// Gives the node a deadline of its own, if that is earlier than the one it has. For its thread.
 void set_deadline(scope_node& node, instant deadline);
+
+/// The same, for an earlier deadline and any thread that holds the lock of the node's. Returns true
+/// if the deadline has passed, and then the caller must cancel the node.
+[[nodiscard]] bool set_deadline_locked(scope_node& node, instant deadline);
 
 /// Has the timer watch the TBB groups of this thread's nodes, for as long as there are any.
 void watch_hosts(thread_state& self);

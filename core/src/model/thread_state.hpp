@@ -85,6 +85,7 @@ struct thread_state {
   std::uintptr_t stack_margin = 0;
   scope_node* free_nodes = nullptr;  // linked through `parent`
   unsigned free_node_count = 0;
+  std::uint64_t overstayed = 0;  // a station whose runner it has just used for a whole time slice
   record_heap heap;
   frame root;
   std::forward_list<std::optional<bridge::context>> spare_contexts;  // for call_in()

@@ -46,6 +46,9 @@ class pace {
   /// Whether to take another batch.
   [[nodiscard]] bool pays() const noexcept { return credit_.count() >= 0; }
 
+  /// Whether it has been at work for so long that other tasks of the arena deserve a turn.
+  [[nodiscard]] bool is_overdue() const noexcept { return last_ - start_ >= time_slice; }
+
   /// Whether all of it was worth doing, counting from construction until now. The visit's own cost
   /// falls mostly on the guest, so half is enough.
   [[nodiscard]] bool has_paid() const noexcept { return pays() && 2 * useful_ >= now() - start_; }
@@ -60,6 +63,7 @@ class pace {
   static constexpr std::size_t trial_batches = 2;
   // Batches grow until they take this long, which keeps the start order close to the fork order.
   static constexpr nanoseconds batch_time{32'000};
+  static constexpr nanoseconds time_slice{200'000};
   static constexpr std::size_t largest_batch = 256;
 
   instant start_ = now();

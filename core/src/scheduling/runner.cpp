@@ -115,6 +115,12 @@ bool try_errand(const bridge::errand& job) noexcept {
     if (bridge::can_enqueue()) pass_on(job);
     return false;
   }
+  // After a long stay, the runner that this thread sent out again goes behind the arena's enqueued
+  // tasks. From its own deque it would come first, and one large scope would keep the thread.
+  if (std::exchange(self->overstayed, 0) == job.station_id && bridge::can_enqueue()) {
+    pass_on(job);
+    return true;
+  }
   const nanoseconds patience = victim.patience.load(std::memory_order_relaxed);
   bool watching = false;
   std::optional<nanoseconds> step;
@@ -127,6 +133,7 @@ bool try_errand(const bridge::errand& job) noexcept {
   prefetch(victim, job.scope);
   pace timing = step ? pace(*step) : pace();
   const visit_result found = visit(*self, victim, job.station_id, watching);
+  const std::uint64_t resent_id = found.resend[0] != nullptr ? found.resend[0]->base.id : 0;
   for (station* source : found.resend) {
     if (source != nullptr) source->runner.spawn(nullptr);
   }
@@ -134,6 +141,7 @@ bool try_errand(const bridge::errand& job) noexcept {
   if (found.work) {
     guest here = guest_for(*self, found.work);
     serve(here, found.work.batch, stay::while_it_pays, timing);
+    if (timing.is_overdue()) self->overstayed = resent_id;
   }
   const nanoseconds next =
       timing.has_paid() ? 0ns : std::clamp(2 * patience, least_patience, most_patience);

@@ -61,7 +61,7 @@ std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
     case stay::while_it_pays:
       // Discarding is quicker for the owner, which has the records in its cache.
       if (scope.why.load(std::memory_order_relaxed) != cause::none) return 0;
-      return timing.pays() || owner_is_stuck ? most : 0;
+      return !timing.is_overdue() && (timing.pays() || owner_is_stuck) ? most : 0;
     case stay::while_standing_in:
       return is_standing_in(scope) ? 1 : 0;
     case stay::while_there_is_work:

@@ -84,6 +84,9 @@ using mapped =
 template <joiner J, input_range Range, class F>
 auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn) {
   using element = element_of<Range>;
+  static_assert(std::constructible_from<element, std::iter_reference_t<iterator_of<Range>>>,
+                "taskscope: the elements of a single-pass range are copied; to move them, pass a "
+                "range of rvalues");
   if (settings.max_pending == 0) settings.max_pending = default_max_pending;
   scope<J> each(std::move(joiner), std::move(settings), site);
   const auto end = std::ranges::end(range);
