@@ -63,7 +63,7 @@ class pace {
   static constexpr std::size_t trial_batches = 2;
   // Batches grow until they take this long, which keeps the start order close to the fork order.
   static constexpr nanoseconds batch_time{32'000};
-  static constexpr nanoseconds time_slice{200'000};
+  static constexpr nanoseconds time_slice{100'000};
   static constexpr std::size_t largest_batch = 256;
 
   instant start_ = now();

@@ -30,6 +30,8 @@ nanoseconds watch(const thread_state& victim, nanoseconds patience) noexcept {
     for (const instant until = time + look; time < until; time = now()) cpu_relax();
     const std::uint32_t before = std::exchange(steps, victim.steps.load(std::memory_order_relaxed));
     if (steps == before || time >= end) return look / std::max(steps - before, 1U);
+    std::this_thread::yield();  // in case threads outnumber cores
+    time = now();
   }
 }
 

@@ -170,6 +170,7 @@ class waiter {
       if (!spin_for(spin_time, [&] { return scope_.signal.is_raised() || new_algorithm(); })) {
         nap_ = spin_time;
       }
+      __builtin_prefetch(&scope_.thread->lock, 1);  // the last guest had it, and inspect() is next
     } else {
       if (current_thread != nullptr) current_thread->lock.unbias();
       // While a task of the tree is blocked, a joiner that sleeps leaves a vacancy too. Otherwise
