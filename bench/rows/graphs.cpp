@@ -4,6 +4,7 @@
 #include <oneapi/tbb/flow_graph.h>
 
 #include <array>
+#include <chrono>
 #include <deque>
 #include <span>
 
@@ -18,6 +19,7 @@ namespace {
 struct predecessors {
   std::size_t count = 0;
   std::array<std::size_t, 2> nodes{};
+  std::size_t steps = 0;  // of work in the node
 
   [[nodiscard]] std::span<const std::size_t> all() const { return {nodes.data(), count}; }
 };
@@ -59,7 +61,7 @@ class evaluation {
     return [this, node] {
       std::uint64_t sum = node;
       for (const std::size_t source : nodes_[node].all()) sum += values_[source];
-      values_[node] = scramble(sum);
+      values_[node] = churn(scramble(sum), nodes_[node].steps);
       tally::add(values_[node]);
     };
   }
@@ -116,7 +118,8 @@ void graph_on_taskflow(const shape& nodes) {
 }
 #endif
 
-void add_graph(catalog& rows, const std::string& name, shape made) {
+void add_graph(catalog& rows, const std::string& name, shape made, const std::string& detail = "",
+               target goal = {2}) {
   const auto nodes = std::make_shared<const shape>(std::move(made));
   const auto with = [&](void (*run)(const shape&)) { return [run, nodes] { run(*nodes); }; };
   std::vector<contender> contenders{{"taskscope", with(graph_on_scope)},
@@ -124,7 +127,7 @@ void add_graph(catalog& rows, const std::string& name, shape made) {
 #ifdef BENCH_WITH_TASKFLOW
   contenders.push_back({"Taskflow", with(graph_on_taskflow), on_taskflow::enter});
 #endif
-  add_timed(rows, "graph: " + name + " of " + spelled(nodes->size()), {2},
+  add_timed(rows, "graph: " + name + " of " + spelled(nodes->size()) + detail, goal,
             {nodes->size(), "node", with(graph_in_order)}, contenders);
 }
 
@@ -135,6 +138,16 @@ void add_graph_rows(catalog& rows) {
     add_graph(rows, "wavefront", wavefront(size));
     add_graph(rows, "chain", chain(size));
     add_graph(rows, "random", random_graph(size));
+  }
+  // Empty nodes are quickest on one thread. These show whether the work is shared.
+  using namespace std::chrono_literals;
+  for (const auto& [label, length] : {std::pair{", 1 µs each", 1us}, {", 10 µs each", 10us}}) {
+    const auto with_work = [steps = steps_for(length)](shape nodes) {
+      for (predecessors& node : nodes) node.steps = steps;
+      return nodes;
+    };
+    add_graph(rows, "wavefront", with_work(wavefront(rows.large(1024))), label, {0.97});
+    add_graph(rows, "random", with_work(random_graph(rows.large(1024))), label, {0.97});
   }
 }
 
