@@ -98,4 +98,47 @@ TEST_CASE("subtasks use no more threads than global_control allows and its setti
   in_subtask([&] { ts::blocking([&] { CHECK(settings() == before); }); }, {.timeout = 1h});
 }
 
+TEST_CASE("a fork from another arena does not take the subtask there") {
+  tbb::task_arena elsewhere(37);
+  std::atomic<int> strays = 0;
+  auto scope = ts::open({.any_task_may_fork = true});
+  on_another_thread([&] {
+    elsewhere.execute([&] {
+      for (int index = 0; index != 20; ++index) {
+        scope.fork([&] { strays += tbb::this_task_arena::max_concurrency() == 37 ? 1 : 0; });
+        give_others_a_chance();
+      }
+    });
+  });
+  scope.join();
+  CHECK(strays == 0);
+}
+
+TEST_CASE("a worker that helps a large scope still gets to the tasks enqueued in its arena") {
+  if (thread_limit() < 2) return;
+  tbb::task_arena(2).execute([] {
+    gate helping;
+    gate queued;
+    gate served;
+    const std::thread::id owner = std::this_thread::get_id();
+    std::atomic<int> run_meanwhile = 0;
+    auto scope = ts::open();
+    for (int index = 0; index != 200; ++index) {
+      scope.fork([&] {
+        if (served.is_open() || std::this_thread::get_id() == owner) return;
+        helping.arrive();
+        queued.hold();
+        ++run_meanwhile;
+        std::this_thread::sleep_for(1ms);  // longer than a time slice
+      });
+    }
+    helping.hold();
+    tbb::this_task_arena::enqueue([&] { served.arrive(); });
+    queued.arrive();
+    served.hold();
+    scope.join();
+    CHECK(run_meanwhile < 200);
+  });
+}
+
 }  // namespace contract::arenas

@@ -271,4 +271,42 @@ TEST_CASE("a reserve is kept when join_until brings the inherited deadline forwa
   scope.join_until(now + 5h);
 }
 
+TEST_CASE("an inherited deadline that was brought before a scope's own decides however late") {
+  with_enough_time([](std::chrono::milliseconds timeout) {
+    // The timer is kept in a stop callback, so nobody notices either deadline until both are past.
+    gate timer_held;
+    gate done;
+    auto decoy = ts::open({.timeout = timeout});
+    const std::thread::id owner = std::this_thread::get_id();
+    const std::stop_callback hold_timer(decoy.stop_token(), [&] {
+      if (std::this_thread::get_id() == owner) return;
+      timer_held.arrive();
+      done.hold();
+    });
+    if (decoy.is_cancelled() && !timer_held.is_open()) {
+      done.arrive();
+      return false;
+    }
+    timer_held.hold();
+
+    const auto first = steady_clock::now() + timeout;
+    const auto second = first + 1ms;
+    gate opened;
+    bool in_time = false;
+    auto outer = ts::open();
+    outer.fork([&] {
+      auto inner = ts::open({.deadline = second});
+      opened.arrive();
+      hold_until([] { return this_task::deadline().has_value(); });
+      in_time = steady_clock::now() < first;
+      std::this_thread::sleep_until(second);
+      if (in_time) CHECK_THROWS_AS(inner.join(), ts::cancelled_error);
+    });
+    opened.wait();
+    CHECK_THROWS_AS(outer.join_until(first), ts::timeout_error);
+    done.arrive();
+    return in_time;
+  });
+}
+
 }  // namespace contract::deadlines

@@ -172,4 +172,12 @@ TEST_CASE("an observer that throws changes nothing and a null one is refused") {
   CHECK_THROWS_AS(static_cast<void>(ts::observe(nullptr)), std::invalid_argument);
 }
 
+TEST_CASE("a reserve that is spent at the start is reported at once and after the opening") {
+  ts::within({.name = "a", .timeout = 1h}, [] {
+    const observed all;
+    auto scope = ts::open({.name = "b", .reserve = 2h});
+    CHECK(all.heard->events.text() == "open:a/b cancel:a/b:deadline");
+  });
+}
+
 }  // namespace contract::observers

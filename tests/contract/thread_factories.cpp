@@ -139,4 +139,16 @@ TEST_CASE("named_threads counts across scopes and keeps the number of a long nam
   }
 }
 
+TEST_CASE("the factory is called once for each subtask while others finish") {
+  std::atomic<int> calls = 0;
+  const auto counting_factory = [&](std::function<void()> body) {
+    ++calls;
+    return std::thread(std::move(body));
+  };
+  auto scope = ts::open({.threads = counting_factory});
+  for (int index = 0; index != 500; ++index) scope.fork([] {});
+  scope.join();
+  CHECK(calls == 500);
+}
+
 }  // namespace contract::thread_factories

@@ -60,8 +60,8 @@ class observer {
   /// On the owner's thread, before any other event of the scope.
   virtual void on_open([[maybe_unused]] const scope_view& scope) {}
 
-  /// Once at most: at once where a cancellation begins, and for a scope that inherits it, on the
-  /// owner's thread when its subtasks have ended.
+  /// Once at most: at once where a cancellation begins, and for a scope that inherits it (or
+  /// whose reserve join_until() has used up), on the owner's thread when its subtasks have ended.
   virtual void on_cancel([[maybe_unused]] const scope_view& scope,
                          [[maybe_unused]] cancel_reason reason) {}
 

@@ -32,6 +32,7 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
     node.thread->heap.collect();
   }
   if (node.has_own_station()) node.own_station.recall();  // if join() has left it
+  node.home_arena.reset();                                // it would hold up tbb::finalize
   node.stop_link.reset();                                 // waits for its callback
   if (node.own_station.vacated_at != 0) reoccupy(node.own_station);
   if (node.observers != nullptr) {

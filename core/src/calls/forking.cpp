@@ -81,8 +81,7 @@ template <bool Plain>
 [[gnu::noinline]] void submit_to_own_thread(scope_node& scope, subtask_record& record) {
   own_threads::ticket thread = scope.threads->start_for(scope, record);
   if (!enrol<false>(*current_thread, scope, record)) return;
-  post(scope, record, queue_end::back);
-  scope.threads->launch(scope, std::move(thread));
+  scope.threads->submit(scope, record, std::move(thread));
 }
 
 // `near` is a lane of the scope on this thread, if there is one to use.

@@ -69,6 +69,10 @@ void take_options(scope_node& node, options& settings) {
   node.max_pending = settings.max_pending;
   if (settings.max_pending != 0) node.room_until = 0;
   node.any_task_may_fork = settings.any_task_may_fork;
+  if ((node.any_task_may_fork || node.max_concurrency != 0) && node.arena == nullptr &&
+      node.threads == nullptr) {
+    node.home_arena.emplace(tbb::attach{});
+  }
 }
 
 void arm(scope_node& node, const options& settings) {
@@ -95,6 +99,7 @@ void arm(scope_node& node, const options& settings) {
     }
     if (settings != nullptr && kind == lane_kind::scope) take_options(node, *settings);
     if (kind != lane_kind::sleeper) attach_observers(node);
+    node.cancel_reported.store(true, std::memory_order_relaxed);  // held back until on_open
     node.plain = node.plain && node.observers == nullptr && node.is_unrestricted() &&
                  node.max_pending == 0 && !node.any_task_may_fork;
   } catch (...) {
@@ -108,7 +113,11 @@ void arm(scope_node& node, const options& settings) {
 [[gnu::noinline]] void activate(scope_node& node, const options* settings, bool stands_alone) {
   try {
     thread_state& self = *node.thread;
-    if (node.observers != nullptr) notify(node, &observer::on_open);
+    if (node.observers != nullptr) {
+      notify(node, &observer::on_open);
+      node.cancel_reported.store(false);
+      if (!is_inherited(node.why.load())) report_cancellation(node);
+    }
     if (settings != nullptr) arm(node, *settings);
     if (stands_alone && node.task.host != nullptr) watch_hosts(self);
     if (self.blocked != 0 && node.has_own_station() && node.own_lineage.root == &node) {

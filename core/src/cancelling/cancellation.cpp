@@ -11,7 +11,8 @@ namespace {
 
 bool own_deadline_has_passed(const scope_node& node) noexcept {
   const instant due = node.own_deadline.load(std::memory_order_relaxed);
-  return due != never && has_passed(due);
+  // It no longer counts if join_until() has brought the inherited one before it.
+  return due != never && due <= node.deadline.load(std::memory_order_relaxed) && has_passed(due);
 }
 
 void inherit_deadline(scope_node& node, instant outer) noexcept {
@@ -23,7 +24,7 @@ void inherit_deadline(scope_node& node, instant outer) noexcept {
         flag(node, own(cancel_reason::deadline));
       }
     } catch (const std::exception&) {
-      // No alarm could be set, but every start, end and sleep still looks at the clock.
+      // No alarm could be set, but subtasks still look at the clock as they start and end.
       remove_alarm(node);
       node.own_deadline.store(reserved, std::memory_order_relaxed);
       node.limit_deadline(reserved);

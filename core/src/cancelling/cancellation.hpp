@@ -19,7 +19,8 @@
 namespace taskscope::detail {
 
 /// Sets the flag of one node, and returns whether this call did. Its own deadline, if that has
-/// passed, takes the place of `why`. spread() must follow.
+/// passed, takes the place of `why`. Unless the node has no children yet, or a walk is under
+/// way, spread() must follow.
 bool flag(scope_node& node, cause why) noexcept;
 
 /// Carries a node's cancellation and deadline down the tree, and stops the tokens there. The caller
@@ -29,6 +30,7 @@ void spread(scope_node& node) noexcept;
 /// Cancels one subtask of the scope, if it is running. The caller keeps the scope from closing.
 void cancel_running(scope_node& scope, const subtask_record& record) noexcept;
 
+/// The rest of follow_parent(). For a node with a reserve it may set an alarm.
 void copy_from_parent(scope_node& node) noexcept;
 
 /// Copies the parent's cancellation and deadline. The caller holds the lock of the node's thread.

@@ -45,6 +45,7 @@ void scope_node::clean() noexcept {
   finished_elsewhere.store(0, relaxed);
   cancel_reported.store(false, relaxed);
   own_deadline.store(never, relaxed);
+  home_arena.reset();
   reserve = {};
   name.clear();
   kept_observers.reset();

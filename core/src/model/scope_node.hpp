@@ -162,7 +162,10 @@ struct scope_node : lane {
   std::atomic<bool> wants_room{false};        // the owner is waiting at max_pending
   std::atomic<bool> cancel_reported{false};
   std::atomic<instant> own_deadline{never};  // set only if it is before the inherited one
-  nanoseconds reserve{};                     // from options
+  // The arena that it was opened in, kept if threads from elsewhere may have to send a runner
+  // there.
+  std::optional<tbb::task_arena> home_arena;
+  nanoseconds reserve{};  // from options
   std::string name;
   std::shared_ptr<const observer_list> kept_observers;  // null if an ancestor keeps them
   std::optional<std::stop_callback<stop_relay>> stop_link;

@@ -2,7 +2,7 @@
 
 // Visits a scope and everything that its subtasks have open, on every thread, parents first.
 //
-// It holds one thread's lock at a time, and allocates nothing. To visit a guest it pins it and lets
+// It holds one thread's lock at a time, and needs no memory. To visit a guest it pins it and lets
 // go of the scope's lock. A pinned guest cannot leave, so its scope cannot close, and the walk
 // finds its place again. A guest that arrives behind the walk has passed through a lock after it,
 // and so sees whatever the walk did to its scope.

@@ -214,15 +214,21 @@ d1::task* runner::execute(d1::execution_data& /*data*/) {
   return nullptr;
 }
 
-bool can_enqueue() noexcept {
+bool can_enqueue(const tbb::task_arena* arena) noexcept {
   using tbb::global_control;
-  return tbb::this_task_arena::max_concurrency() > 1 &&
+  return (arena != nullptr ? arena->max_concurrency() : tbb::this_task_arena::max_concurrency()) >
+             1 &&
          global_control::active_value(global_control::max_allowed_parallelism) > 1;
 }
 
-void enqueue(const errand& job) noexcept {
+void enqueue(const errand& job, tbb::task_arena* arena) noexcept {
   try {
-    tbb::this_task_arena::enqueue([job] { job.work(job); });
+    const auto run = [job] { job.work(job); };
+    if (arena != nullptr) {
+      arena->enqueue(run);
+    } else {
+      tbb::this_task_arena::enqueue(run);
+    }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the owner runs the subtasks
   }
 }

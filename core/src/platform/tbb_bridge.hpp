@@ -179,11 +179,12 @@ class runner final : private tbb::detail::d1::task, private tbb::task_group {
   std::atomic<const void*> taker_{nullptr};  // the thread that is in take_back()
 };
 
-/// Whether this thread's arena can have a worker. If not, enqueue() would start one all the same.
-bool can_enqueue() noexcept;
+/// Whether the arena can have a worker. If not, enqueue() would start one all the same. Here and
+/// below, null is this thread's arena.
+bool can_enqueue(const tbb::task_arena* arena = nullptr) noexcept;
 
-/// Has a worker of this thread's arena run the errand.
-void enqueue(const errand& job) noexcept;
+/// Has a worker of the arena run the errand.
+void enqueue(const errand& job, tbb::task_arena* arena = nullptr) noexcept;
 
 /// Ends this thread's membership of TBB, which would make tbb::finalize fail. Outside any task.
 void leave_scheduler() noexcept;

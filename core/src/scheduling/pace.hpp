@@ -46,7 +46,8 @@ class pace {
   /// Whether to take another batch.
   [[nodiscard]] bool pays() const noexcept { return credit_.count() >= 0; }
 
-  /// Whether it has been at work for so long that other tasks of the arena deserve a turn.
+  /// Whether it has been at work for so long that other tasks of the arena deserve a turn. It is
+  /// asked between batches: like any TBB worker, a guest first finishes what it has queued itself.
   [[nodiscard]] bool is_overdue() const noexcept { return last_ - start_ >= time_slice; }
 
   /// Whether all of it was worth doing, counting from construction until now. The visit's own cost

@@ -23,7 +23,7 @@ void advertise(scope_node& scope) noexcept {
     wanted = scope.outlet().attention;
   }
   scope.signal.raise();
-  if (wanted) scope.outlet().offer_from_afar();
+  if (wanted) scope.outlet().offer_from_afar(scope.home_arena ? &*scope.home_arena : nullptr);
 }
 
 void requeue(lane& here, subtask_record& record) noexcept {

@@ -25,8 +25,7 @@ namespace taskscope::detail {
 
 enum class queue_end : bool { front, back };
 
-/// Queues a shared subtask on the scope's own lane, from any thread that holds the scope. If each
-/// subtask gets a thread, the caller must go on to launch().
+/// Queues a shared subtask on the scope's own lane, from any thread that holds the scope.
 void post(scope_node& scope, subtask_record& record, queue_end end) noexcept;
 
 /// Tells of what is in the scope's own queue, from any thread that holds the scope.

@@ -20,7 +20,7 @@ bool station::is_away() const noexcept {
 [[gnu::noinline]] void station::offer() noexcept {
   thread_state& self = *base.thread;
   if (is_away()) {
-    offer_from_afar();
+    offer_from_afar(nullptr);
     return;
   }
   bool spawns = false;
@@ -46,8 +46,8 @@ bool station::is_away() const noexcept {
   tell_waiters();
 }
 
-void station::offer_from_afar() noexcept {
-  const bool can_send = arena != nullptr || bridge::can_enqueue();
+void station::offer_from_afar(tbb::task_arena* home) noexcept {
+  const bool can_send = arena != nullptr || bridge::can_enqueue(home);
   bool sends = false;
   {
     const thread_guard guard(*base.thread);
@@ -59,7 +59,7 @@ void station::offer_from_afar() noexcept {
   if (sends && arena != nullptr) {
     runner.spawn(arena);
   } else if (sends) {
-    bridge::enqueue({run_errand, base.thread, base.id, base.scope, nullptr});
+    bridge::enqueue({run_errand, base.thread, base.id, base.scope, nullptr}, home);
   }
   tell_waiters();
 }

@@ -8,8 +8,6 @@
 // looking, be it a runner, a joiner about to sleep or a search for a spare thread, sets it under
 // that lock after finding nothing. A new station starts with it set.
 
-#include <cstdint>
-
 #include "model/lane.hpp"
 #include "platform/tbb_bridge.hpp"
 
@@ -34,8 +32,9 @@ class station {
   /// Tells everyone who may be waiting for work here. For the station's thread, without its lock.
   void offer() noexcept;
 
-  /// The same for any thread that keeps the base lane from ending.
-  void offer_from_afar() noexcept;
+  /// The same for any thread that keeps the base lane from ending. Without an arena from options,
+  /// the runner is enqueued in `home`, or if that is null in the caller's arena.
+  void offer_from_afar(tbb::task_arena* home) noexcept;
 
   /// Makes sure that no runner is still to come. For the station's thread. Returns false if one is
   /// queued in an arena that the thread is not in, and so cannot be taken back.

@@ -7,7 +7,6 @@
 // done exactly when its own queue is empty and nobody holds it, and nothing is counted for each
 // subtask. What a thief takes goes in its lane's queue, where it can be taken again.
 
-#include <cstddef>
 #include <cstdint>
 
 #include "model/guest.hpp"
@@ -26,7 +25,9 @@ struct loot {
 
 /// Whether the lane has a subtask that may start now. The caller holds its thread's lock.
 inline bool can_start(const lane& source) noexcept {
-  return !source.queue.empty() && source.scope->has_free_slot();
+  // Slots are counted under the lock of the scope's thread, which a guest's lock is not.
+  return !source.queue.empty() &&
+         (source.is_guest() ? source.scope->max_concurrency == 0 : source.scope->has_free_slot());
 }
 
 /// Whether just any thread may start it.
@@ -40,7 +41,7 @@ loot take(lane& source) noexcept;
 /// How long a guest keeps coming back to the scope's own queue.
 enum class stay : std::uint8_t {
   not_at_all,
-  while_it_pays,      // a TBB worker, which has other things to do
+  while_it_pays,      // a TBB worker, and for one time slice at most
   while_standing_in,  // a spare thread
   while_there_is_work,
 };

@@ -13,8 +13,8 @@
 
 namespace taskscope::detail {
 
-/// Returns when no subtask is queued or running and the scope's runner is back. After that nobody
-/// may fork on it.
+/// Returns when no subtask is queued or running. After that nobody may fork on the scope. With
+/// options::arena it also takes the runner back, while it is in that arena.
 void wait_for_subtasks(scope_node& scope) noexcept;
 
 /// Returns when fewer than max_pending subtasks are unfinished.

@@ -22,6 +22,11 @@ struct own_threads::seat {
 
 namespace {
 
+// The caller holds the lock of the scope's thread.
+bool can_start_at_once(const scope_node& scope) noexcept {
+  return scope.max_concurrency == 0 || (scope.queue.empty() && scope.has_free_slot());
+}
+
 // Whether the subtask will run, as opposed to being parked or skipped, which any thread can do.
 bool needs_thread(const scope_node& scope, subtask_record& record) noexcept {
   return !scope.looks_cancelled() && !record.withdrawn.load(std::memory_order_relaxed) &&
@@ -43,10 +48,7 @@ own_threads::~own_threads() = default;
 
 own_threads::ticket own_threads::start_for(scope_node& scope, const subtask_record& record) {
   if (record.ops->inputs != nullptr || scope.looks_cancelled()) return {};
-  if (const thread_guard guard(*scope.thread);
-      scope.max_concurrency != 0 && (!scope.queue.empty() || !scope.has_free_slot())) {
-    return {};
-  }
+  if (const thread_guard guard(*scope.thread); !can_start_at_once(scope)) return {};
   return start(scope);
 }
 
@@ -90,7 +92,21 @@ void own_threads::run(seat& place) noexcept {
   place.finished.store(true, std::memory_order_release);
 }
 
-void own_threads::launch(scope_node& scope, ticket first) noexcept {
+void own_threads::submit(scope_node& scope, subtask_record& record, ticket thread) noexcept {
+  {
+    const thread_guard guard(*scope.thread);
+    // Taken under the same lock, or a finishing thread could start a second thread for it.
+    if (thread != nullptr && can_start_at_once(scope)) {
+      scope.queue.push_front(record);
+      thread->work = take(scope);
+      return;
+    }
+    scope.queue.push_back(record);
+  }
+  launch(scope);
+}
+
+void own_threads::launch(scope_node& scope) noexcept {
   for (;;) {
     loot work;
     {
@@ -101,8 +117,7 @@ void own_threads::launch(scope_node& scope, ticket first) noexcept {
     std::exception_ptr error;
     if (needs_thread(scope, work.batch.front())) {
       try {
-        const ticket thread = first != nullptr ? std::move(first) : start(scope);
-        thread->work = work;
+        start(scope)->work = work;
         continue;
       } catch (...) {
         error = std::current_exception();

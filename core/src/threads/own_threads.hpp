@@ -2,10 +2,9 @@
 
 // A scope whose subtasks each get a thread from options::threads.
 //
-// They pass through the scope's queue like any others, but nobody steals from it. Whoever forks or
-// finishes one calls launch(), which starts a thread for each that may begin.
+// Those that cannot start at once wait in the scope's queue, but nobody steals from it. Whoever
+// forks or finishes one calls launch(), which starts a thread for each that may begin.
 
-#include <cstddef>
 #include <memory>
 #include <mutex>
 #include <taskscope/thread_factory.hpp>
@@ -33,8 +32,8 @@ class own_threads {
   /// so that if the factory throws, nothing has been forked.
   [[nodiscard]] ticket start_for(scope_node& scope, const subtask_record& record);
 
-  /// For a thread that holds the scope, or its owner. `first` is used before any new thread.
-  void launch(scope_node& scope, ticket first = {}) noexcept;
+  /// Gives a new subtask to `thread`, or else queues it. For the owner, or a thread with a hold.
+  void submit(scope_node& scope, subtask_record& record, ticket thread) noexcept;
 
   /// For the owner, once no subtask is left.
   void join_all() noexcept;
@@ -46,6 +45,7 @@ class own_threads {
   };
 
   ticket start(const scope_node& scope);
+  void launch(scope_node& scope) noexcept;
   void run(seat& place) noexcept;
   void join_finished() noexcept;
 

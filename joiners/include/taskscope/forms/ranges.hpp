@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <functional>
 #include <iterator>
-#include <memory>
 #include <source_location>
 #include <taskscope/joiners/all_successful.hpp>
 #include <taskscope/open.hpp>
