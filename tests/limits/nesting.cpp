@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include <cstddef>
+#include <functional>
 #include <future>
 #include <limits>
 #include <taskscope/taskscope.hpp>
@@ -87,20 +88,40 @@ TEST_CASE("on a spare thread 1,000 levels work, and runaway nesting gives nestin
   });
 }
 
+void run_on_small_stack(std::size_t kibibytes, std::function<void()> fn) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  REQUIRE(pthread_attr_setstacksize(&attributes, kibibytes * 1024) == 0);
+  const auto run = [](void* target) -> void* {
+    (*static_cast<std::function<void()>*>(target))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  REQUIRE(pthread_create(&thread, &attributes, run, &fn) == 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
 TEST_CASE("on a thread with a small stack, runaway nesting gives nesting_error") {
   for (const std::size_t kibibytes : {64U, 128U, 512U}) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    REQUIRE(pthread_attr_setstacksize(&attributes, kibibytes * 1024) == 0);
-    const auto run = [](void* /*unused*/) -> void* {
-      check_runaway_nesting();
-      return nullptr;
-    };
-    pthread_t thread{};
-    REQUIRE(pthread_create(&thread, &attributes, run, nullptr) == 0);
-    pthread_join(thread, nullptr);
-    pthread_attr_destroy(&attributes);
+    run_on_small_stack(kibibytes, check_runaway_nesting);
   }
+}
+
+TEST_CASE("a thread with a small stack can cancel a tree that is far deeper") {
+  bool reached_the_bottom = false;
+  auto root = ts::open();
+  std::function<void(int)> descend = [&](int levels) {
+    if (levels == 0) {
+      run_on_small_stack(64, [&] { root.cancel(); });
+      reached_the_bottom = ts::this_task::is_cancelled();
+    } else {
+      ts::inherit([&] { ts::within([&] { descend(levels - 1); }); })();
+    }
+  };
+  root.fork([&] { descend(800); });
+  root.join();
+  CHECK(reached_the_bottom);
 }
 
 }  // namespace

@@ -149,7 +149,7 @@ class owner_guard {
 class thread_guard {
  public:
   [[gnu::always_inline]] explicit thread_guard(thread_state& target) noexcept
-      : target_(target), held_(acquire()) {}
+      : target_(&target), held_(acquire()) {}
   thread_guard(const thread_guard&) = delete;
   ~thread_guard() { biased_lock::unlock(held_); }
 
@@ -159,6 +159,11 @@ class thread_guard {
     biased_lock::unlock(held_);
     fn();
     held_ = acquire();
+  }
+
+  /// Lets go of this lock, and then takes that of `target`.
+  void move_to(thread_state& target) noexcept {
+    unlocked([&] { target_ = &target; });
   }
 
   /// Returns, holding the lock, once `pins` is 0. Pins are only added under this lock.
@@ -172,10 +177,10 @@ class thread_guard {
 
  private:
   [[gnu::always_inline]] biased_lock::ticket acquire() noexcept {
-    return target_.lock.lock(&target_ == current_thread);
+    return target_->lock.lock(target_ == current_thread);
   }
 
-  thread_state& target_;
+  thread_state* target_;
   biased_lock::ticket held_;
 };
 
