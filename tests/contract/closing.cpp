@@ -242,4 +242,26 @@ TEST_CASE("join_or calls its handler for nothing but a failure") {
   CHECK_THROWS_AS(late.join_or(handler), ts::timeout_error);
 }
 
+TEST_CASE("a missing join is reported in a subtask that runs while its thread is unwinding") {
+  struct last_act {
+    ~last_act() {
+      in_subtask([this] {
+        try {
+          ts::open().fork([] {});
+        } catch (const ts::state_error&) {
+          reported = true;
+        }
+      });
+    }
+    bool& reported;
+  };
+  bool reported = false;
+  const auto unwind = [&] {
+    const last_act act{reported};
+    throw planted_error("unwinding");
+  };
+  CHECK_THROWS_AS(unwind(), planted_error);
+  CHECK(reported);
+}
+
 }  // namespace contract::closing

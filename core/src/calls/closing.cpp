@@ -25,6 +25,17 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
   return nullptr;
 }
 
+// Whether an exception is unwinding the running task. One that is unwinding a waiter beneath it
+// does not count, or what a subtask reports would depend on which thread runs it.
+bool is_unwinding(const thread_state& self) noexcept {
+  const unsigned exceptions = self.exceptions_in_flight();
+  for (const lane* next = self.top; exceptions != 0 && next != &self.bottom; next = next->below) {
+    if (next->has_subtasks() && next->floor != nullptr)
+      return exceptions > next->exceptions_beneath;
+  }
+  return exceptions != 0;
+}
+
 [[gnu::noinline]] void wind_up(scope_node& node) noexcept {
   if (node.is_live()) {
     if (node.kind == lane_kind::scope) cancel(node, cancel_reason::closed);
@@ -60,7 +71,7 @@ void close_in_order(scope_node& scope) {
     close_node(scope);
   });
   const scope_node* const later = newest_scope_since(self, scope.id);
-  if (later != nullptr && self.exceptions_in_flight() == 0) {
+  if (later != nullptr && !is_unwinding(self)) {
     throw structure_error(describe(scope) + " was closed while " + describe(*later) +
                           ", opened after it, was still open. Both are closed now. Close scopes in "
                           "the reverse order of opening, as local variables are.");
@@ -96,7 +107,7 @@ const frame* outermost(const frame* start) noexcept {
   }
   close_in_order(scope);
   if (phase == scope_phase::open && scope.forked.load(std::memory_order_relaxed) != 0 &&
-      self->exceptions_in_flight() == 0) {
+      !is_unwinding(*self)) {
     throw state_error(describe(scope) +
                       " was left without join(), so its subtasks have been cancelled. Call join(), "
                       "or close() to leave early.");

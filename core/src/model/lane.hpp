@@ -54,6 +54,9 @@ struct lane {
   stop_slot stop;                 // the running subtask's
   std::optional<failure> thrown;  // by the running subtask; for this thread only
 
+  unsigned exceptions_beneath =
+      0;  // in flight when it began running subtasks; for this thread only
+
   // For this thread only: the subtask to time, and how long its body took.
   const subtask_record* sample = nullptr;
   std::optional<nanoseconds> sample_time;

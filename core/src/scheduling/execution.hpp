@@ -72,6 +72,7 @@ template <bool Plain, bool Samples>
 template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void drain_as(thread_state& self, scope_node& scope, lane& here,
                                             std::size_t most) noexcept {
+  here.exceptions_beneath = self.exceptions_in_flight();
   enter(
       self, here.task, here.isolation(),
       [&self, &scope, &here, most ]() __attribute__((always_inline)) {
