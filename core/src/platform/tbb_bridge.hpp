@@ -50,6 +50,8 @@ template struct expose<count_key, &tbb::detail::d1::wait_context::m_ref_count>;
 
 /// is_group_execution_cancelled(), without the call into the library.
 inline bool is_cancelled(const context& group) noexcept {
+  // The timer reads a host's context, whose end ThreadSanitizer cannot always see to come later.
+  if constexpr (portable) return const_cast<context&>(group).is_group_execution_cancelled();
   return (group.*member(cancelled_key{})).load(std::memory_order_acquire) != 0;
 }
 
