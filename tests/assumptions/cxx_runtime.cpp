@@ -17,6 +17,12 @@ using taskscope::detail::instant;
 
 static_assert(std::atomic<instant>::is_always_lock_free);
 
+// The timer and the spare threads wait on condition variables. Without this, libstdc++ would turn
+// their deadlines into times of the system clock, which can be set back.
+#if defined(__GLIBCXX__) && !defined(_GLIBCXX_USE_PTHREAD_COND_CLOCKWAIT)
+#error "std::condition_variable does not wait on steady_clock"
+#endif
+
 TEST_CASE("each thread's count of uncaught exceptions is where the engine reads it") {
   const auto count = [] { return taskscope::detail::this_thread().exceptions_in_flight(); };
   const auto while_unwinding = [](auto fn) {

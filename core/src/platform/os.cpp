@@ -5,13 +5,16 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <climits>
 #include <csignal>
+#include <cstring>
 #include <ctime>
 #include <new>
 #include <system_error>
@@ -34,10 +37,13 @@ std::atomic<bool> fences_work{false};
 
 // Registering waits out an RCU grace period, many milliseconds, if the process has other threads.
 // So it is done at load time and not in a request. Until then locks simply stay unbiased.
+// The child of a fork() stays registered. membarrier(2) does not say so; if it were not, its first
+// fence would fail, which is safe.
 [[maybe_unused]] const bool fences_registered =
     fences_work.exchange(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
 
-// Threads and exit hooks outlive any dlclose() of a plugin that holds this code.
+// Threads and exit hooks outlive any dlclose() of a plugin that holds this code. RTLD_NOLOAD adds
+// flags to an object that is loaded already, and glibc allows it from that object's initialisers.
 void keep_code_loaded() noexcept {
   Dl_info symbol;
   link_map* module = nullptr;
@@ -51,11 +57,25 @@ void keep_code_loaded() noexcept {
 // that holds the loader's lock while it joins a scope.
 [[maybe_unused]] const bool code_kept = (keep_code_loaded(), true);
 
+// The kernel puts the program's path at the very top of the main thread's stack, which may grow
+// down from there by RLIMIT_STACK. getauxval(3) does not promise that place; execve has always
+// used it.
+stack_bounds main_stack() noexcept {
+  rlimit limit{};
+  const std::uintptr_t path = getauxval(AT_EXECFN);
+  if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur >= path) return {};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const std::uintptr_t top = path + std::strlen(reinterpret_cast<const char*>(path));
+  return {top - limit.rlim_cur, limit.rlim_cur};
+}
+
 }  // namespace
 
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
                 instant deadline) noexcept {
-  // FUTEX_WAIT_BITSET takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
+  // FUTEX_WAIT_BITSET takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's. It
+  // refuses a negative one at once, which is as good as timing out.
+  static_assert(sizeof(timespec) == 2 * sizeof(long), "SYS_futex takes the kernel's timespec");
   const nanoseconds since_boot = deadline.time_since_epoch();
   const timespec until{since_boot / 1s, (since_boot % 1s).count()};
   syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
@@ -70,22 +90,28 @@ bool can_fence_other_threads() noexcept { return fences_work.load(std::memory_or
 
 void fence_other_threads() noexcept {
   if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) return;
-  // A sandbox has come down since registration. No lock will be biased again. For those that are,
-  // wait for two of the slowest scheduler ticks: an interrupt drains a core's store buffer.
+  // The kernel's answer never changes, so a sandbox has come down since registration. No lock will
+  // be biased again. For those that are, wait until every earlier store has left its core. No
+  // manual bounds that. It rests on a core draining its stores within microseconds by itself, and
+  // at any interrupt, of which this allows two at the slowest tick rate.
   fences_work.store(false, std::memory_order_relaxed);
   std::this_thread::sleep_for(20ms);
 }
 
 instant coarse_now() noexcept {
   timespec time;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  // clock_gettime(2) leaves it to each architecture whether there is such a clock.
+  if (clock_gettime(CLOCK_MONOTONIC_COARSE, &time) != 0) return now();
   return instant(to_duration(time));
 }
 
 nanoseconds coarse_lag() noexcept {
-  // One tick as a rule. If the core that keeps time stalls, another takes over after five.
+  // The manual gives the resolution, one tick, and no bound on the lag. This rests on the kernel's
+  // tick code: one core advances the clock at each tick, a core that wakes from idle catches it up,
+  // and in recent kernels another takes over from a core that has missed five ticks. A virtual
+  // machine that is paused can still exceed it, until its next tick.
   static const nanoseconds lag = [] {
-    timespec tick;
+    timespec tick{};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     return 8 * to_duration(tick);
   }();
@@ -94,7 +120,10 @@ nanoseconds coarse_lag() noexcept {
 
 stack_bounds this_stack() noexcept {
   pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  // For the main thread this reads /proc/self/maps, so it fails in a chroot or with no descriptor
+  // to spare. Any other thread fails only for lack of memory, and is then given a stack that it is
+  // not on. The bounds leave the guard pages out.
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return main_stack();
   void* low = nullptr;
   std::size_t size = 0;
   pthread_attr_getstack(&attributes, &low, &size);
@@ -113,10 +142,12 @@ void* map_aligned(std::size_t size, bool huge_pages) {
   return aligned;
 }
 
+// At the limit on a process's mappings munmap() can refuse to split one, and the memory stays.
 void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
 
 void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }
 
+// One nanosecond is the least: 0 would bring back the default, usually 50 µs.
 void wake_punctually() noexcept { prctl(PR_SET_TIMERSLACK, 1UL); }
 
 void refuse_signals() noexcept {
@@ -133,7 +164,7 @@ void after_fork(void (*reset)()) noexcept { pthread_atfork(nullptr, nullptr, res
 void* thread_value(unsigned key) noexcept { return pthread_getspecific(key); }
 
 std::optional<unsigned> key_of_thread_value(const void* value) noexcept {
-  // POSIX leaves a key that was never made undefined; Linux's C libraries answer null.
+  // POSIX leaves a key that was deleted or never made undefined; glibc's manual promises null.
   for (unsigned key = 0; key != PTHREAD_KEYS_MAX; ++key) {
     if (thread_value(key) == value) return key;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Every call to the operating system. The library supports Linux.
+// Every call to the operating system. The library supports Linux. What these calls rest on is
+// checked by tests/assumptions/linux_*.cpp, and for the loader by tests/hosts/plugin_loader.cpp.
 
 #include <atomic>
 #include <cstddef>
@@ -12,23 +13,26 @@
 
 namespace taskscope::detail::os {
 
-/// Sleeps while `word` holds `expected`, until `deadline` at most. May return early for no reason.
+/// Sleeps while `word` holds `expected`, until `deadline` at most. May return early: at a signal,
+/// or at a wake that was meant for an earlier object at that address.
 void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
                 instant deadline) noexcept;
 
-/// Wakes one sleeper. The word need not exist any more: the kernel only uses its address.
+/// Wakes one sleeper. The word need not exist any more: the kernel only uses its address, and
+/// futex(2) tells whoever has that address next to expect such wakes.
 void futex_wake(std::atomic<std::uint32_t>* word) noexcept;
 
 /// Whether fence_other_threads() is cheap enough to plan on.
 bool can_fence_other_threads() noexcept;
 
-/// Acts as a full memory fence on every thread of the process.
+/// Acts as a full memory fence on every thread of the process. It pairs with a compiler barrier.
 void fence_other_threads() noexcept;
 
 /// The steady clock as of the kernel's last tick.
 instant coarse_now() noexcept;
 
-/// How far coarse_now() can be behind.
+/// How far coarse_now() is behind at most, unless the machine stalls. Nothing may depend on it for
+/// more than being on time.
 nanoseconds coarse_lag() noexcept;
 
 struct stack_bounds {
@@ -36,21 +40,26 @@ struct stack_bounds {
   std::size_t size = 0;  // 0 if unknown
 };
 
+/// Under an unlimited RLIMIT_STACK the main thread's is larger than memory, or unknown.
 stack_bounds this_stack() noexcept;
 
-/// Zeroed memory aligned to its own size, a power of two. Throws std::bad_alloc.
+/// Zeroed memory aligned to its own size, a power of two and at least a page. Without
+/// `huge_pages` only the small pages that are touched take up memory. Throws std::bad_alloc.
 void* map_aligned(std::size_t size, bool huge_pages);
 void unmap(void* memory, std::size_t size) noexcept;
 
+/// The kernel keeps the first 15 bytes.
 void name_this_thread(const std::string& name) noexcept;
 
-/// Asks the kernel not to round this thread's timed waits up.
+/// Asks the kernel not to round this thread's timed waits up. Threads that it starts inherit that.
 void wake_punctually() noexcept;
 
 /// Leaves asynchronous signals to the program's own threads.
 void refuse_signals() noexcept;
 
-/// Has `reset` called in the child of every fork(), where only the forking thread lives on.
+/// Has `reset` called in the child of every fork(), where only the forking thread lives on, and
+/// each lock is as some thread left it. glibc has made malloc() usable again by then. Registering
+/// can fail only for lack of memory, and then `reset` is not called.
 void after_fork(void (*reset)()) noexcept;
 
 /// This thread's value for a pthread key, or null.
@@ -60,7 +69,9 @@ void* thread_value(unsigned key) noexcept;
 std::optional<unsigned> key_of_thread_value(const void* value) noexcept;
 
 /// Calls a function when a thread that has set a value exits, after its thread_local destructors.
-/// exit() calls none, so what the main thread holds serves static destructors too.
+/// exit() calls none, so what the main thread holds serves static destructors too. A value that is
+/// set during such a call gets another, for four rounds in all. After that, or if set() finds no
+/// memory, there is no call.
 class thread_exit_hook {
  public:
   explicit thread_exit_hook(void (*at_exit)(void* value));

@@ -1,13 +1,15 @@
-// What the engine takes for granted of Linux and its C library.
+// What the engine takes for granted of Linux's mappings, stacks and fences.
 
 #include <doctest/doctest.h>
-#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <functional>
-#include <string>
 #include <thread>
 #include <vector>
 
@@ -16,38 +18,7 @@
 
 namespace assumptions {
 
-using namespace std::chrono_literals;
 namespace os = taskscope::detail::os;
-using taskscope::detail::never;
-using taskscope::detail::now;
-
-TEST_CASE("a futex wait returns at once if the word differs, or its deadline is long past") {
-  std::atomic<std::uint32_t> word{1};
-  errno = 0;
-  os::futex_wait(word, 0, never);
-  CHECK(errno == EAGAIN);
-  os::futex_wait(word, 1, {});
-  CHECK(errno == ETIMEDOUT);
-}
-
-TEST_CASE("a futex's deadline is a time of steady_clock") {
-  std::atomic<std::uint32_t> word{0};
-  const auto deadline = now() + 2ms;
-  for (errno = 0; errno != ETIMEDOUT;) os::futex_wait(word, 0, deadline);
-  CHECK(now() >= deadline);
-}
-
-TEST_CASE("a futex wake ends a wait that has no deadline") {
-  std::atomic<std::uint32_t> word{0};
-  std::atomic<bool> woken{false};
-  const std::jthread sleeper([&] {
-    errno = 0;
-    os::futex_wait(word, 0, never);
-    CHECK(errno == 0);
-    woken = true;
-  });
-  for (; !woken; std::this_thread::yield()) os::futex_wake(&word);
-}
 
 TEST_CASE("mapped memory is zeroed and aligned, and a futex in it may be woken after it has gone") {
   constexpr std::size_t size = std::size_t{2} << 20;
@@ -61,6 +32,17 @@ TEST_CASE("mapped memory is zeroed and aligned, and a futex in it may be woken a
     os::futex_wake(static_cast<std::atomic<std::uint32_t>*>(memory));
     CHECK(errno == 0);
   }
+}
+
+TEST_CASE("without huge pages, a mapping takes up only what is touched, and that until unmapped") {
+  constexpr std::size_t size = std::size_t{2} << 20;
+  std::vector<unsigned char> pages(size / static_cast<std::size_t>(getpagesize()));
+  void* const memory = os::map_aligned(size, false);
+  *static_cast<volatile char*>(memory) = 1;
+  REQUIRE(mincore(memory, size, pages.data()) == 0);
+  CHECK(std::ranges::count_if(pages, [](unsigned char page) { return page % 2 == 1; }) <= 1);
+  os::unmap(memory, size);
+  CHECK(mincore(memory, size, pages.data()) == -1);
 }
 
 TEST_CASE("membarrier() stands in for the fence that another thread leaves out") {
@@ -93,14 +75,6 @@ TEST_CASE("membarrier() stands in for the fence that another thread leaves out")
   CHECK(std::ranges::equal(seen_after, last_to_miss, std::ranges::greater_equal{}));
 }
 
-TEST_CASE("the coarse clock follows steady_clock from behind") {
-  const auto start = now();
-  while (os::coarse_now() <= start) std::this_thread::sleep_for(1ms);
-  const auto coarse = os::coarse_now();
-  CHECK(coarse <= now());
-  CHECK(os::coarse_lag() > 0ns);
-}
-
 TEST_CASE("a thread can find its stack, which grows downward") {
   const auto check_stack = [] {
     const os::stack_bounds stack = os::this_stack();
@@ -112,30 +86,34 @@ TEST_CASE("a thread can find its stack, which grows downward") {
   std::thread(check_stack).join();
 }
 
-TEST_CASE("a thread's exit hook runs after its thread_local destructors") {
-  static const os::thread_exit_hook hook(
-      [](void* log) { *static_cast<std::string*>(log) += "hook"; });
-  struct local {
-    ~local() { *log += "destructor "; }
-    std::string* log;
-  };
-  std::string log;
-  std::thread([&] {
-    thread_local const local first{&log};
-    hook.set(&log);
+TEST_CASE("a thread's stack can be used to its last byte, as the guard pages lie beyond") {
+  std::thread([] {
+    std::array<int, 2> ends{};
+    REQUIRE(pipe(ends.data()) == 0);
+    // The kernel reads the byte, so a guard page is an error and not a crash.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    CHECK(write(ends[1], reinterpret_cast<void*>(os::this_stack().low), 1) == 1);
+    for (const int end : ends) close(end);
   }).join();
-  CHECK(log == "destructor hook");
 }
 
-TEST_CASE("a pthread key can be found by its value, as keys never made answer null") {
-  pthread_key_t key{};
-  REQUIRE(pthread_key_create(&key, nullptr) == 0);
-  int value = 0;
-  CHECK_FALSE(os::key_of_thread_value(&value).has_value());
-  pthread_setspecific(key, &value);
-  CHECK(os::key_of_thread_value(&value) == key);
-  std::thread([&] { CHECK(os::thread_value(key) == nullptr); }).join();
-  pthread_key_delete(key);
+TEST_CASE("the main thread's stack is found even if no file can be opened") {
+  rlimit stack{};
+  rlimit files{};
+  REQUIRE(getrlimit(RLIMIT_STACK, &stack) == 0);
+  REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+  const rlimit one_mebibyte{1 << 20, stack.rlim_max};
+  const rlimit no_files{0, files.rlim_max};
+
+  REQUIRE(setrlimit(RLIMIT_STACK, &one_mebibyte) == 0);
+  const os::stack_bounds as_listed = os::this_stack();
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &no_files) == 0);
+  const os::stack_bounds as_inferred = os::this_stack();
+  setrlimit(RLIMIT_NOFILE, &files);
+  setrlimit(RLIMIT_STACK, &stack);
+
+  CHECK(as_inferred.size == one_mebibyte.rlim_cur);
+  CHECK(as_listed.low - as_inferred.low < 4096);
 }
 
 }  // namespace assumptions
