@@ -2,8 +2,10 @@
 
 #include <doctest/doctest.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 
 #include <atomic>
+#include <functional>
 #include <taskscope/taskscope.hpp>
 #include <thread>
 
@@ -48,6 +50,41 @@ TEST_CASE("a race between a subtask and its owner is reported") {
 TEST_CASE("a race between the bodies of a TBB algorithm in a subtask is reported") {
   race planted;
   ts::all([&] { tbb::parallel_for(0, 2, ts::inherit([&](int /*index*/) { planted.run(); })); });
+}
+
+// Sends the items 0 and 1 through two filters of the given mode, in a subtask.
+void run_pipeline(tbb::filter_mode mode, const std::function<void(int)>& first,
+                  const std::function<void(int)>& second) {
+  int next = 0;
+  const auto produce = [&](tbb::flow_control& flow) {
+    if (next == 2) flow.stop();
+    return next++;
+  };
+  const auto pass_on = [&](int item) {
+    first(item);
+    return item;
+  };
+  ts::all([&] {
+    tbb::parallel_pipeline(
+        2, tbb::make_filter<void, int>(tbb::filter_mode::serial_in_order, produce),
+        tbb::make_filter<int, int>(mode, pass_on), tbb::make_filter<int, void>(mode, second));
+  });
+}
+
+TEST_CASE("a race between two items in a parallel filter is reported") {
+  race planted;
+  run_pipeline(
+      tbb::filter_mode::parallel, [&](int /*item*/) { planted.run(); }, [](int /*item*/) {});
+}
+
+TEST_CASE("a race between two serial filters is reported") {
+  race planted;
+  const auto race_on = [&](int chosen) {
+    return [&planted, chosen](int item) {
+      if (item == chosen) planted.run();
+    };
+  };
+  run_pipeline(tbb::filter_mode::serial_in_order, race_on(1), race_on(0));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_for_each.h>
 #include <oneapi/tbb/parallel_invoke.h>
-#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/parallel_reduce.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -101,19 +100,6 @@ TEST_CASE("a full arena, which runs a function on another thread, is clean") {
   });
 }
 
-TEST_CASE("parallel_pipeline is quiet, through its suppression") {
-  check_hand_overs([](const cell_visit& visit) {
-    std::size_t next = 0;
-    const auto produce = [&](tbb::flow_control& flow) {
-      if (next == cell_count) flow.stop();
-      return next++;
-    };
-    tbb::parallel_pipeline(
-        4, tbb::make_filter<void, std::size_t>(tbb::filter_mode::serial_in_order, produce) &
-               tbb::make_filter<std::size_t, void>(tbb::filter_mode::parallel, visit));
-  });
-}
-
 TEST_CASE("a flow graph is clean") {
   check_hand_overs([](const cell_visit& visit) {
     tbb::flow::graph graph;
@@ -121,6 +107,21 @@ TEST_CASE("a flow graph is clean") {
     for (std::size_t index = 0; index != cell_count; ++index) node.try_put(index);
     graph.wait_for_all();
   });
+}
+
+TEST_CASE("a task is clean that its thief puts back, to run a task of higher priority first") {
+  tbb::flow::graph graph;
+  tbb::flow::function_node<int> urgent(
+      graph, tbb::flow::unlimited, [](int /*unused*/) {}, tbb::flow::node_priority_t{1});
+  tbb::task_group group;
+  for (int round = 0; round != 300; ++round) {
+    std::atomic<bool> stolen = false;
+    urgent.try_put(round);
+    group.run([&] { stolen.store(true, std::memory_order_relaxed); });
+    while (!stolen.load(std::memory_order_relaxed)) std::this_thread::yield();
+    CHECK(group.wait() == tbb::complete);
+  }
+  graph.wait_for_all();
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <oneapi/tbb/cache_aligned_allocator.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/tbb_allocator.h>
@@ -16,6 +17,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
+#include <utility>
 
 namespace tbb::detail::r1 {
 namespace {
@@ -48,6 +51,8 @@ class courier final : public d1::task {
 
   task* deliver(task* (task::*call)(d1::execution_data&), d1::execution_data& data) {
     __tsan_acquire(this);
+    // A thief that meets a critical task spawns its loot again, so the cargo may be a courier.
+    __tsan_acquire(&cargo_);
     task* const next = (cargo_.*call)(data);  // if this throws, oneTBB comes back with cancel()
     delete this;
     return next;
@@ -86,6 +91,100 @@ class remote_call final : public d1::delegate_base {
 
  private:
   d1::delegate_base& call_;
+};
+
+class stage;
+
+struct stage_list {
+  stage* first = nullptr;
+  stage* last = nullptr;
+};
+
+// Set by an input filter as its last act, when its body has stopped the flow.
+thread_local bool input_has_ended = false;
+
+// Takes the place of a filter in a pipeline. An item reaches a parallel filter on the same thread
+// or by a spawn. The other hand-overs are inside the library:
+//  - an item may wait in front of a serial filter, until another thread takes it on;
+//  - a serial filter's calls follow each other;
+//  - an item that leaves the last filter frees a token for the first;
+//  - every call is over before the pipeline is destroyed.
+class stage final : public d1::base_filter {
+ public:
+  stage(base_filter& inner, stage_list& all)
+      : base_filter(mode_of(inner)), inner_(inner), all_(all) {
+    (all.last != nullptr ? all.last->next_ : all.first) = this;
+    all.last = this;
+  }
+
+  ~stage() override {
+    __tsan_acquire(&all_);
+    inner_.~base_filter();
+    deallocate_memory(&inner_);
+  }
+
+  void* operator()(void* item) override {
+    const call current(*this);
+    void* const result = inner_(item);
+    if (std::exchange(input_has_ended, false)) {
+      real<decltype(r1::set_end_of_input), r1::set_end_of_input>()(*this);
+    }
+    return result;
+  }
+
+  void finalize(void* item) override {
+    const call current(*this);
+    inner_.finalize(item);
+  }
+
+ private:
+  class call {
+   public:
+    explicit call(stage& target) : target_(target) { __tsan_acquire(&target); }
+    call(const call&) = delete;
+    ~call() {
+      if (target_.is_serial()) __tsan_release(&target_);
+      if (target_.next_ == nullptr) {
+        __tsan_release(target_.all_.first);
+      } else if (target_.next_->is_serial()) {
+        __tsan_release(target_.next_);
+      }
+      __tsan_release(&target_.all_);
+    }
+
+   private:
+    stage& target_;
+  };
+
+  static unsigned mode_of(base_filter& filter) {
+    return (filter.is_serial() ? filter_is_serial : 0) |
+           (filter.is_ordered() ? 0 : filter_is_out_of_order) |
+           (filter.object_may_be_null() ? filter_may_emit_null : 0);
+  }
+
+  base_filter& inner_;
+  stage_list& all_;
+  stage* next_ = nullptr;
+};
+
+// A copy of the tree that `&` builds from filters, whose leaves make stages. oneTBB frees both
+// nodes and filters with deallocate_memory().
+class staged_node final : public d1::filter_node {
+ public:
+  staged_node(const filter_node& original, stage_list& all) : original_(original), all_(all) {
+    if (!original.left) return;
+    left = new (allocate_memory(sizeof(staged_node))) staged_node(*original.left, all);
+    right = new (allocate_memory(sizeof(staged_node))) staged_node(*original.right, all);
+  }
+
+  // Called for each leaf, in the order of the pipeline.
+  [[nodiscard]] d1::base_filter* create_filter() const override {
+    return new (allocate_memory(sizeof(stage))) stage(*original_.create_filter(), all_);
+  }
+
+ private:
+  const filter_node& original_;
+  stage_list& all_;
 };
 
 // oneTBB's allocators reuse memory out of ThreadSanitizer's sight.
@@ -149,6 +248,15 @@ void execute(d1::task_arena_base& target, d1::delegate_base& call) {
   remote_call wrapped(call);
   real<decltype(execute), execute>()(target, wrapped);
 }
+
+void parallel_pipeline(group& context, std::size_t tokens, const d1::filter_node& filters) {
+  stage_list all;
+  real<decltype(parallel_pipeline), parallel_pipeline>()(context, tokens,
+                                                         staged_node(filters, all));
+}
+
+// The filter is not itself in the pipeline, so its stage passes this on.
+void set_end_of_input(d1::base_filter& /*filter*/) { input_has_ended = true; }
 
 void* allocate(pool*& source, std::size_t size) {
   return reused(real<void*(pool*&, std::size_t), allocate>()(source, size));
