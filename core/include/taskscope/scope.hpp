@@ -86,7 +86,7 @@ class scope {
     [[maybe_unused]] const bool timed_out = base_.join();
     if constexpr (has_known_failure<J>) {
       if (const std::exception_ptr& cause = joiner_.known_failure(); cause && !timed_out) {
-        throw base_.failure(cause);
+        base_.fail(cause);
       }
     }
     try {
@@ -95,7 +95,7 @@ class scope {
       }
       return joiner_.result();
     } catch (...) {
-      throw base_.failure(std::current_exception());
+      base_.fail(std::current_exception());
     }
   }
 
@@ -154,7 +154,7 @@ class scope {
     using stored = std::conditional_t<keeps, std::decay_t<returned>, taken>;
     auto& record = detail::job<F, stored, keeps>::make(std::forward<Arguments>(arguments)...);
     return detail::subtask_access::adopt<std::conditional_t<keeps, stored, void>>(
-        &record, base_.fork(record));
+        &record, base_.fork<std::derived_from<F, detail::dependencies>>(record));
   }
 
   J joiner_;  // outlives base_, whose destructor waits for the last hook

@@ -38,7 +38,7 @@ class subtask {
   /// Changes nothing for the subtask, with one exception: if an exception thrown since the fork is
   /// unwinding the owner of an unjoined scope, it cancels that scope and waits for it.
   ~subtask() {
-    if (link_.record != nullptr) detail::drop(link_);
+    if (link_.record != nullptr) detail::drop(*link_.record, *link_.home);
   }
 
   /// The state so far. Any thread may ask, at any time.
@@ -74,7 +74,7 @@ class subtask {
 
   template <class Reference>
   Reference value() const {
-    detail::require_value(link_);
+    detail::require_value(link_.record, link_.home);
     if constexpr (!std::is_void_v<T>) {
       return static_cast<Reference>(static_cast<detail::result_record<T>*>(link_.record)->value);
     }

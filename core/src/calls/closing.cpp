@@ -36,7 +36,7 @@ bool is_unwinding(const thread_state& self) noexcept {
   return exceptions != 0;
 }
 
-[[gnu::noinline]] void wind_up(scope_node& node) noexcept {
+void wind_up(scope_node& node) noexcept {
   if (node.is_live()) {
     if (node.kind == lane_kind::scope) cancel(node, cancel_reason::closed);
     complete(node);
@@ -52,13 +52,8 @@ bool is_unwinding(const thread_state& self) noexcept {
   }
 }
 
-// For a node that has been joined, or else `live`.
-[[gnu::always_inline]] inline void close_inline(thread_state& self, scope_node& node,
-                                                bool live) noexcept {
-  if (live || rarely(node.needs_cleaning.load(std::memory_order_relaxed))) {
-    wind_up(node);
-  }
-  const owner_guard guard(self);
+// The caller holds the lock of the node's thread.
+[[gnu::always_inline]] inline void leave_tree(thread_state& self, scope_node& node) noexcept {
   self.unlink(node);
   node.phase.store(scope_phase::closed, std::memory_order_relaxed);
 }
@@ -117,7 +112,14 @@ const frame* outermost(const frame* start) noexcept {
 }  // namespace
 
 [[gnu::noinline]] void close_node(scope_node& node) noexcept {
-  close_inline(*node.thread, node, node.is_live());
+  if (node.is_live() || node.needs_cleaning.load(std::memory_order_relaxed)) wind_up(node);
+  const owner_guard guard(*node.thread);
+  leave_tree(*node.thread, node);
+}
+
+[[gnu::noinline]] void close_and_recycle(scope_node& node) noexcept {
+  close_node(node);
+  recycle(node);
 }
 
 void close_since(thread_state& self, std::uint64_t id) noexcept {
@@ -139,13 +141,18 @@ void scope_base::close() {
 scope_base::~scope_base() noexcept(false) {
   scope_node& scope = *node_;
   thread_state* const self = current_thread;
-  if (usually(self == scope.thread) && usually(self->top == &scope) &&
-      usually(self->running == scope.opened_at.top) &&
-      usually(scope.phase.load(std::memory_order_relaxed) == scope_phase::joined)) {
-    close_inline(*self, scope, false);
-    recycle(scope, self);
-  } else {
+  if (rarely(self != home_) || rarely(self->top != &scope) ||
+      rarely(self->running != scope.opened_at.top) ||
+      rarely(scope.phase.load(std::memory_order_relaxed) != scope_phase::joined)) {
     destroy_with_care(scope);
+  } else if (rarely(scope.needs_cleaning.load(std::memory_order_relaxed))) {
+    close_and_recycle(scope);
+  } else {
+    self->lock.lock_as_owner_and([&scope, self](biased_lock::ticket held) {
+      leave_tree(*self, scope);
+      biased_lock::unlock(held);
+      recycle(scope, self);
+    });
   }
 }
 

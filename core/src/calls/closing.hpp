@@ -11,6 +11,9 @@ namespace taskscope::detail {
 /// Cancels what is unfinished, waits for it, and takes the node out of the tree.
 void close_node(scope_node& node) noexcept;
 
+/// The same, for a node that nobody will use again.
+void close_and_recycle(scope_node& node) noexcept;
+
 /// Closes this thread's scopes that are newer than the lane with this id, newest first.
 void close_since(thread_state& self, std::uint64_t id) noexcept;
 

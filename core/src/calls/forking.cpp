@@ -158,21 +158,43 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
   }
 }
 
+[[gnu::always_inline]] inline void fork_from(thread_state& self, scope_node& scope,
+                                             subtask_record& record) {
+  if (rarely(!scope.plain) || !is_plainly_owned_at(scope, self.here())) {
+    record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
+    fork_in_full(scope, record);
+  } else if (usually(enrol<true>(self, scope, record))) {
+    push(self, scope, record);
+  }
+}
+
+[[gnu::noinline]] void* allocate_in_full(std::size_t size) {
+  return this_thread().heap.allocate(size);
+}
+
+// Outside a subtask, here() has to ask oneTBB. Apart, that call costs the other case nothing.
+[[gnu::noinline]] void fork_from_outside(scope_node& scope, subtask_record& record) {
+  fork_from(*current_thread, scope, record);
+}
+
 }  // namespace
 
-thread_state* scope_base::fork(subtask_record& record) {
-  scope_node& scope = *node_;
-  thread_state* const home = scope.thread;  // now, as another forker may outlast the scope
-  if (rarely(!scope.plain) || rarely(record.ops->inputs != nullptr) || !is_plainly_owned(scope)) {
-    fork_in_full(scope, record);
-  } else if (enrol<true>(*home, scope, record)) [[likely]] {
-    push(*home, scope, record);
-  }
-  return home;
+void fork_subtask(scope_node& scope, subtask_record& record) {
+  thread_state& self = *current_thread;
+  self.has_dispatcher() ? fork_from(self, scope, record) : fork_from_outside(scope, record);
+}
+
+void fork_dependent(scope_node& scope, subtask_record& record) {
+  record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
+  fork_in_full(scope, record);
 }
 
 // Both give the thread a state, which fork() then counts on.
-void* allocate_pooled(std::size_t size) { return this_thread().heap.allocate(size); }
+void* allocate_pooled(std::size_t size) {
+  thread_state* const self = current_thread;
+  void* const memory = usually(self != nullptr) ? self->heap.try_allocate(size) : nullptr;
+  return usually(memory != nullptr) ? memory : allocate_in_full(size);
+}
 
 void* allocate_unpooled(std::size_t size, std::size_t alignment) {
   this_thread();
@@ -180,7 +202,7 @@ void* allocate_unpooled(std::size_t size, std::size_t alignment) {
 }
 
 void deallocate_record(void* memory, const subtask_ops& ops) noexcept {
-  free_record_memory(memory, ops);
+  free_record_memory(memory, ops, current_thread);
 }
 
 }  // namespace taskscope::detail

@@ -49,14 +49,19 @@ scope_node* unjoined_own_scope(subtask_link link) noexcept {
 }
 
 // The locals that subtasks borrow are about to be destroyed.
-[[gnu::noinline]] void stop_before_unwinding(subtask_link link, unsigned exceptions) noexcept {
-  if (exceptions <= link.record->exceptions_at_fork) return;
+void stop_before_unwinding(subtask_link link) noexcept {
+  if (link.home->exceptions_in_flight() <= link.record->exceptions_at_fork) return;
   if (scope_node* scope = unjoined_own_scope(link)) {
     cancel(*scope, cancel_reason::closed);
     scope->phase.store(scope_phase::busy, std::memory_order_relaxed);
     wait_for_subtasks(*scope);
     scope->phase.store(scope_phase::open, std::memory_order_relaxed);
   }
+}
+
+[[gnu::noinline]] void drop_with_care(subtask_link link) noexcept {
+  if (link.home == current_thread) stop_before_unwinding(link);
+  release(*link.record, *link.home, current_thread);
 }
 
 [[gnu::noinline]] void require_value_in_full(subtask_link link) {
@@ -71,15 +76,15 @@ scope_node* unjoined_own_scope(subtask_link link) noexcept {
 
 }  // namespace
 
-void require_value(subtask_link link) {
+void require_value(subtask_record* record, thread_state* home) {
   // Nearly always the scope is the thread's newest, and has just been joined.
-  if (usually(link.record != nullptr) && usually(link.home == current_thread) &&
-      usually(link.home->top->id == link.record->scope_id) &&
-      usually(!static_cast<const scope_node*>(link.home->top)->is_live()) &&
-      usually(link.record->state.load(std::memory_order_acquire) == verdict::succeeded)) {
+  if (usually(record != nullptr) && usually(home == current_thread) &&
+      usually(home->top->id == record->scope_id) &&
+      usually(!static_cast<const scope_node*>(home->top)->is_live()) &&
+      usually(record->state.load(std::memory_order_acquire) == verdict::succeeded)) {
     return;
   }
-  require_value_in_full(link);
+  require_value_in_full({record, home});
 }
 
 std::exception_ptr error_of(subtask_link link) {
@@ -92,7 +97,7 @@ std::exception_ptr error_of(subtask_link link) {
 void withdraw(subtask_link link) noexcept {
   if (link.record == nullptr || is_finished(*link.record)) return;
   // Relaxed: the walk takes the lock under which any lane claims the record.
-  link.record->withdrawn.store(true, std::memory_order_relaxed);
+  link.record->cautions.fetch_or(subtask_record::withdrawn, std::memory_order_relaxed);
   scope_node* scope = nullptr;
   std::optional<pin> pinned;
   {
@@ -105,14 +110,12 @@ void withdraw(subtask_link link) noexcept {
   cancel_running(*scope, *link.record);
 }
 
-void drop(subtask_link link) noexcept {
-  if (link.home == current_thread) [[likely]] {
-    if (const unsigned exceptions = link.home->exceptions_in_flight(); exceptions != 0)
-        [[unlikely]] {
-      stop_before_unwinding(link, exceptions);
-    }
+void drop(subtask_record& record, thread_state& home) noexcept {
+  if (usually(&home == current_thread) && usually(home.exceptions_in_flight() == 0)) {
+    release_at_home(record, home);
+  } else {
+    drop_with_care({&record, &home});
   }
-  release(*link.record, *link.home);
 }
 
 void throw_missing_value(std::size_t index, const std::exception_ptr& error) {

@@ -20,15 +20,13 @@ bool is_idle(const scope_node& node) noexcept {
   return usually(node.queue.empty()) && usually(node.holds.load(std::memory_order_relaxed) == 0);
 }
 
-// Marks the node joined, if it is idle and nothing can be about to cancel it.
-[[gnu::always_inline]] inline bool try_to_end(thread_state& self, scope_node& node) noexcept {
-  const owner_guard guard(self);
-  if (!is_idle(node) || node.is_in_doubt() ||
-      rarely(node.pins.load(std::memory_order_acquire) != 0)) {
-    return false;
+// Marks the node joined, if it is idle and nothing can be about to cancel it. The caller holds its
+// thread's lock.
+[[gnu::always_inline]] inline void try_to_end(scope_node& node) noexcept {
+  if (is_idle(node) && !node.is_in_doubt() &&
+      usually(node.pins.load(std::memory_order_acquire) == 0)) {
+    node.phase.store(scope_phase::joined, std::memory_order_relaxed);
   }
-  node.phase.store(scope_phase::joined, std::memory_order_relaxed);
-  return true;
 }
 
 // The last look at the deadline is under the lock that marks it joined, with no outsider at work.
@@ -56,16 +54,16 @@ bool is_idle(const scope_node& node) noexcept {
 }
 
 template <bool Plain>
-[[gnu::always_inline]] inline void complete_as(scope_node& node) noexcept {
-  thread_state& self = *node.thread;
+[[gnu::always_inline]] inline void complete_as(thread_state& self, scope_node& node) noexcept {
   node.phase.store(scope_phase::busy, std::memory_order_relaxed);
-  const bool unrestricted = Plain || node.is_unrestricted();
   if constexpr (Plain) {
-    drain_as<true, false>(self, node, node, scope_node::unlimited);
-  } else if (unrestricted && node.kind == lane_kind::scope) {
-    drain(node, scope_node::unlimited);
+    drain_as<true, false>(self, node, node, scope_node::unlimited, [&node] { try_to_end(node); });
+  } else if (node.is_unrestricted()) {
+    if (node.kind == lane_kind::scope) drain(node, scope_node::unlimited);
+    const owner_guard guard(self);
+    try_to_end(node);
   }
-  if (!unrestricted || rarely(!try_to_end(self, node))) end_with_care(node);
+  if (rarely(node.is_live())) end_with_care(node);
   if (rarely(node.has_own_station())) {
     // Left to close() if the runner lies under newer ones, which TBB would have to search through.
     if (self.top != &node || !node.own_station.recall()) node.mark_for_cleaning();
@@ -86,7 +84,9 @@ template <bool Plain>
 
 }  // namespace
 
-[[gnu::noinline]] void complete(scope_node& node) noexcept { complete_as<false>(node); }
+[[gnu::noinline]] void complete(scope_node& node) noexcept {
+  complete_as<false>(*node.thread, node);
+}
 
 void throw_interrupted(const scope_node& node, cause why) {
   if (why == own(cancel_reason::deadline)) throw timeout_error(describe(node) + " timed out");
@@ -96,7 +96,7 @@ void throw_interrupted(const scope_node& node, cause why) {
 bool scope_base::join() {
   scope_node& scope = *node_;
   if (usually(scope.plain) && is_plainly_owned(scope)) {
-    complete_as<true>(scope);
+    complete_as<true>(*scope.thread, scope);
     if (usually(!scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
   } else {
     if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
@@ -105,8 +105,8 @@ bool scope_base::join() {
   return judge(scope);
 }
 
-failed_error scope_base::failure(const std::exception_ptr& cause) {
-  return node_->failures.make_error(*node_, cause);
+void scope_base::fail(const std::exception_ptr& cause) {
+  throw node_->failures.make_error(*node_, cause);
 }
 
 void scope_base::unwrap(const failed_error& error) const {

@@ -27,8 +27,8 @@ namespace {
 }
 
 // For every node but a scope that shares the station of the subtask which opens it.
-[[gnu::noinline]] void stand_alone(thread_state& self, scope_node& node, lane_kind kind,
-                                   tbb::task_arena* arena) noexcept {
+void stand_alone(thread_state& self, scope_node& node, lane_kind kind,
+                 tbb::task_arena* arena) noexcept {
   const frame opener = surroundings(self, node.opened_at);
   const lineage& from = *opener.inherited;
   descend_from(node, opener);
@@ -124,20 +124,17 @@ void arm(scope_node& node, const options& settings) {
       vacate(node.own_station, self.blocked);
     }
   } catch (...) {
-    close_node(node);
-    recycle(node);
+    close_and_recycle(node);
     throw;
   }
 }
 
-[[gnu::always_inline]] inline scope_node& open_node(lane_kind kind, void* joiner,
-                                                    const joiner_ops* hooks, options* settings,
-                                                    call_site site) {
+// A node with all that does not depend on where it is opened.
+[[gnu::always_inline]] inline scope_node& new_node(void* joiner, const joiner_ops* hooks,
+                                                   call_site site) {
   thread_state& self = this_thread();
   scope_node& node = take_node(self);
-  const place where = self.here();
   node.thread = &self;
-  node.opened_at = where;
   node.joiner = joiner;
   node.hooks = hooks;
   node.plain = hooks != nullptr && hooks->plain;
@@ -146,51 +143,87 @@ void arm(scope_node& node, const options& settings) {
   node.forked.store(0, std::memory_order_relaxed);
   node.finished.store(0, std::memory_order_relaxed);
   node.phase.store(scope_phase::open, std::memory_order_relaxed);
-
   node.opened = os::coarse_now();
+  return node;
+}
 
-  const frame& opener = *where.top;
+// Field by field: g++ copies a whole place through the stack, in wider loads than it was stored
+// with, and waiting for those takes a tenth of a scope's time.
+[[gnu::always_inline]] inline place note_place(const thread_state& self,
+                                               scope_node& node) noexcept {
+  const place where = self.here();
+  node.opened_at.top = where.top;
+  node.opened_at.group = where.group;
+  node.opened_at.loop = where.loop;
+  return where;
+}
+
+[[gnu::always_inline]] inline bool can_share_station(place where) noexcept {
+  return usually(where.top->local) && usually(where.group == where.top->group);
+}
+
+[[gnu::always_inline]] inline void share_station(scope_node& node, const frame& opener) noexcept {
+  descend_from(node, opener);
+  bridge::copy_floating_point_mode(node.context, *opener.group);
+}
+
+[[gnu::always_inline]] inline bool needs_preparing(const thread_state& self) noexcept {
+  return rarely(any_observer()) || rarely(self.stack_is_nearly_full());
+}
+
+[[gnu::always_inline]] inline void enter_tree(thread_state& self, scope_node& node) noexcept {
+  const lane* const from = node.inherits_from;
+  const owner_guard guard(self);
+  self.link(node);
+  follow_parent(node, from);
+}
+
+[[gnu::noinline]] void open_in_full(scope_node& node, lane_kind kind, options* settings) {
+  thread_state& self = *node.thread;
+  const place where = note_place(self, node);
   tbb::task_arena* const arena = settings != nullptr ? settings->arena : nullptr;
-  const bool stands_alone = kind != lane_kind::scope || rarely(!opener.local) ||
-                            rarely(where.group != opener.group) || arena != nullptr;
+  const bool stands_alone =
+      kind != lane_kind::scope || !can_share_station(where) || arena != nullptr;
   if (stands_alone) {
     stand_alone(self, node, kind, arena);
   } else {
-    descend_from(node, opener);
-    bridge::copy_floating_point_mode(node.context, *where.group);
+    share_station(node, *where.top);
   }
-  const bool elaborate =
-      settings != nullptr || rarely(any_observer()) || rarely(self.stack_is_nearly_full());
-  if (elaborate) [[unlikely]] {
-    prepare(node, kind, settings);
-  }
-  {
-    const owner_guard guard(self);
-    self.link(node);
-    follow_parent(node);
-  }
-  if (elaborate || (stands_alone && (node.task.host != nullptr || self.blocked != 0)))
-      [[unlikely]] {
+  const bool elaborate = settings != nullptr || needs_preparing(self);
+  if (elaborate) prepare(node, kind, settings);
+  enter_tree(self, node);
+  if (elaborate || (stands_alone && (node.task.host != nullptr || self.blocked != 0))) {
     activate(node, settings, stands_alone);
   }
-  return node;
 }
 
 }  // namespace
 
 scope_base::scope_base(void* joiner, const joiner_ops& ops, std::source_location location,
                        const char* form)
-    : node_(&open_node(lane_kind::scope, joiner, &ops, nullptr, {location, form})) {}
+    : node_(&new_node(joiner, &ops, {location, form})), home_(node_->thread) {
+  scope_node& node = *node_;
+  thread_state& self = *home_;
+  const frame& opener = *self.running;
+  if (self.has_dispatcher() && can_share_station(note_place(self, node)) &&
+      !needs_preparing(self)) {
+    share_station(node, opener);
+    enter_tree(self, node);
+  } else {
+    open_in_full(node, lane_kind::scope, nullptr);
+  }
+}
 
 scope_base::scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site)
-    : node_(&open_node(lane_kind::scope, joiner, &ops, &settings, site)) {}
+    : node_(&new_node(joiner, &ops, site)), home_(node_->thread) {
+  open_in_full(*node_, lane_kind::scope, &settings);
+}
 
 temporary_node::temporary_node(lane_kind kind, options* settings, call_site site)
-    : node(open_node(kind, nullptr, nullptr, settings, site)) {}
-
-temporary_node::~temporary_node() {
-  close_node(node);
-  recycle(node);
+    : node(new_node(nullptr, nullptr, site)) {
+  open_in_full(node, kind, settings);
 }
+
+temporary_node::~temporary_node() { close_and_recycle(node); }
 
 }  // namespace taskscope::detail

@@ -8,17 +8,19 @@
 
 namespace taskscope::detail {
 
-/// The common case: the scope is open, and the caller is exactly where it was opened.
-[[gnu::always_inline]] inline bool is_plainly_owned(const scope_node& scope) noexcept {
-  const thread_state* const self = current_thread;
-  if (rarely(self != scope.thread) ||
-      rarely(scope.phase.load(std::memory_order_relaxed) != scope_phase::open)) {
-    return false;
-  }
-  const place where = self->here();
-  return usually(where.top == scope.opened_at.top) &&
+/// The common case: the scope is open, and `where` is exactly the place that it was opened at.
+[[gnu::always_inline]] inline bool is_plainly_owned_at(const scope_node& scope,
+                                                       place where) noexcept {
+  // An open scope's frame is alive, and so belongs to one thread only.
+  return usually(scope.phase.load(std::memory_order_relaxed) == scope_phase::open) &&
+         usually(where.top == scope.opened_at.top) &&
          usually(where.group == scope.opened_at.group) &&
          usually(where.loop == scope.opened_at.loop);
+}
+
+[[gnu::always_inline]] inline bool is_plainly_owned(const scope_node& scope) noexcept {
+  const thread_state* const self = current_thread;
+  return usually(self == scope.thread) && is_plainly_owned_at(scope, self->here());
 }
 
 /// Whether the caller owns the scope, which has not been closed.

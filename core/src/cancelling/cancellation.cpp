@@ -93,7 +93,7 @@ origin find_origin(scope_node& start) noexcept {
   auto visit = [&](lane& next) {
     if (!next.is_guest()) {
       if (!next.scope->is_live()) return false;
-      if (&next != &node) follow_parent(*next.scope);
+      if (&next != &node) follow_parent(*next.scope, next.scope->inherits_from);
     }
     const bool flagged = next.scope->why.load(std::memory_order_acquire) != cause::none;
     if (flagged && !next.is_guest()) triggers.add(next.scope->scope_stop.take_trigger());

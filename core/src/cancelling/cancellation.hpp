@@ -33,9 +33,9 @@ void cancel_running(scope_node& scope, const subtask_record& record) noexcept;
 /// The rest of follow_parent(). For a node with a reserve it may set an alarm.
 void copy_from_parent(scope_node& node) noexcept;
 
-/// Copies the parent's cancellation and deadline. The caller holds the lock of the node's thread.
-[[gnu::always_inline]] inline void follow_parent(scope_node& node) noexcept {
-  const lane* const from = node.inherits_from;
+/// Copies the cancellation and deadline of `from`, the lane that the node inherits from. The caller
+/// holds the lock of the node's thread.
+[[gnu::always_inline]] inline void follow_parent(scope_node& node, const lane* from) noexcept {
   if (from != nullptr && (from->scope->exposed.load(std::memory_order_acquire) ||
                           from->withdrawn.load(std::memory_order_acquire))) [[unlikely]] {
     copy_from_parent(node);

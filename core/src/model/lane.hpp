@@ -75,7 +75,7 @@ struct lane {
 
 /// Adds to a counter that only one thread writes.
 template <std::integral T>
-void count_up(std::atomic<T>& counter) noexcept {
+[[gnu::always_inline]] inline void count_up(std::atomic<T>& counter) noexcept {
   counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 

@@ -10,11 +10,7 @@ namespace {
 constinit spin_lock stranded_lock;
 constinit scope_node* stranded = nullptr;
 
-}  // namespace
-
-[[gnu::noinline]] bool tidy(scope_node& node) noexcept {
-  node.clean();
-  if (!node.own_station.runner.is_queued()) return true;
+void strand(scope_node& node) noexcept {
   const std::lock_guard lock(stranded_lock);
   for (scope_node** link = &stranded; *link != nullptr;) {
     if ((*link)->own_station.runner.is_queued()) {
@@ -24,7 +20,19 @@ constinit scope_node* stranded = nullptr;
     }
   }
   node.parent = std::exchange(stranded, &node);
-  return false;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void recycle_in_full(scope_node& node, thread_state* self) noexcept {
+  node.clean();
+  if (node.own_station.runner.is_queued()) {
+    strand(node);
+  } else if (has_room_for_node(self)) {
+    keep(node, self);
+  } else {
+    delete &node;
+  }
 }
 
 }  // namespace taskscope::detail

@@ -18,21 +18,13 @@ namespace taskscope::detail {
   return *node;
 }
 
-/// Cleans a node. Returns false if it cannot be used again yet, and has been set aside.
-bool tidy(scope_node& node) noexcept;
-
-/// Takes back a closed node, on any thread. `self` is that thread's state, or null.
-[[gnu::always_inline]] inline void recycle(scope_node& node,
-                                           thread_state* self = current_thread) noexcept {
+[[gnu::always_inline]] inline bool has_room_for_node(const thread_state* self) noexcept {
   constexpr unsigned most_kept = 128;
-  if (node.needs_cleaning.load(std::memory_order_relaxed) || bridge::has_children(node.context) ||
-      bridge::is_cancelled(node.context)) [[unlikely]] {
-    if (!tidy(node)) return;
-  }
-  if (self == nullptr || self->free_node_count == most_kept) [[unlikely]] {
-    delete &node;
-    return;
-  }
+  return self != nullptr && self->free_node_count != most_kept;
+}
+
+/// Puts a clean node in the pool.
+[[gnu::always_inline]] inline void keep(scope_node& node, thread_state* self) noexcept {
   node.parent = std::exchange(self->free_nodes, &node);
   ++self->free_node_count;
   poison(&node, sizeof(scope_node));
@@ -40,6 +32,20 @@ bool tidy(scope_node& node) noexcept;
   unpoison(&node.parent, sizeof(void*));
   unpoison(&node.name, sizeof node.name);
   unpoison(&node.failures, sizeof node.failures);
+}
+
+void recycle_in_full(scope_node& node, thread_state* self) noexcept;
+
+/// Takes back a closed node, on any thread. `self` is that thread's state, or null.
+[[gnu::always_inline]] inline void recycle(scope_node& node,
+                                           thread_state* self = current_thread) noexcept {
+  if (rarely(node.needs_cleaning.load(std::memory_order_relaxed)) ||
+      rarely(bridge::has_children(node.context)) || rarely(bridge::is_cancelled(node.context)) ||
+      rarely(!has_room_for_node(self))) {
+    recycle_in_full(node, self);
+  } else {
+    keep(node, self);
+  }
 }
 
 inline void trim_nodes(thread_state& self) noexcept {

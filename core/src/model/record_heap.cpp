@@ -9,7 +9,32 @@
 
 namespace taskscope::detail {
 
-[[gnu::noinline]] void record_heap::send_back(block* freed) noexcept {
+[[gnu::noinline]] void record_heap::free(void* memory, record_heap* mine) noexcept {
+  auto* const freed = static_cast<block*>(memory);
+  const page& source = page_of(freed);
+  poison(freed + 1, source.block_size - sizeof(block));
+  if (source.heap == mine) {
+    mine->free_own(freed);
+  } else {
+    source.heap->send_back(freed);
+  }
+}
+
+void record_heap::free_own(block* freed) noexcept {
+  page& source = page_of(freed);
+  if (shelf& target = shelves_[class_of(source.block_size)]; &source == target.current) {
+    prepend(target.free, freed);
+    return;
+  }
+  if (rarely(source.free == nullptr)) enlist(source);
+  prepend(source.free, freed);
+  if (rarely(--source.used == 0)) {
+    unlist(source);
+    if (page* older = std::exchange(spare_, &source)) unmap(older);
+  }
+}
+
+void record_heap::send_back(block* freed) noexcept {
   freed->next = returned_.load(std::memory_order_relaxed);
   // Release: collect() (acquire) may hand the block out again.
   while (!returned_.compare_exchange_weak(freed->next, freed, std::memory_order_release,
@@ -22,42 +47,51 @@ void record_heap::collect() noexcept {
   for (block* freed = returned_.exchange(nullptr, std::memory_order_acquire); freed != nullptr;) {
     block* const next = freed->next;
     prefetch_onward(freed, next);
-    free_own(page_of(freed), freed);
+    free_own(freed);
     freed = next;
   }
 }
 
 void record_heap::trim() noexcept {
   collect();
-  for (page*& source : current_) {
-    if (source != nullptr && source->used == 0) unmap(std::exchange(source, nullptr));
+  for (shelf& source : shelves_) {
+    if (source.current == nullptr) continue;
+    std::size_t used = blocks_carved(*source.current);
+    for (block* next = source.free; next != nullptr; --used) {
+      unpoison(next, sizeof(block));
+      poison(std::exchange(next, next->next), sizeof(block));
+    }
+    if (used == 0) unmap(std::exchange(source, {}).current);
   }
   if (spare_ != nullptr) unmap(std::exchange(spare_, nullptr));
 }
 
-[[gnu::noinline]] record_heap::page& record_heap::refill(std::size_t size_class) {
+[[gnu::noinline]] void record_heap::refill(std::size_t size_class) {
   collect();
-  page*& source = current_[size_class];
-  if (source != nullptr && (source->free != nullptr || carve(*source))) return *source;
+  shelf& target = shelves_[size_class];
+  page* const full = target.current;
+  if (full != nullptr && (target.free != nullptr || carve(target))) return;
 
-  page* fresh = listed_[size_class];
-  if (fresh != nullptr) {
-    unlist(*fresh);
+  if (page* const listed = listed_[size_class]) {
+    unlist(*listed);
+    target = {listed, std::exchange(listed->free, nullptr)};
   } else {
     // A class's first page is touched only as far as it is needed.
     void* memory = spare_ != nullptr ? std::exchange(spare_, nullptr)
-                                     : os::map_aligned(page_size, source != nullptr);
-    fresh = ::new (memory) page{this, size_class * pool_alignment};
-    carve(*fresh);
+                                     : os::map_aligned(page_size, full != nullptr);
+    target.current = ::new (memory) page{this, size_class * pool_alignment};
+    carve(target);
   }
-  if (source != nullptr) source->place = page::full;
-  fresh->place = page::current;
-  source = fresh;
-  return *fresh;
+  if (full != nullptr) full->used = blocks_carved(*full);
+}
+
+std::size_t record_heap::blocks_carved(const page& source) noexcept {
+  return (source.carved - sizeof(page)) / source.block_size;
 }
 
 // Threads a few more blocks onto an empty free list, in the order of their addresses.
-bool record_heap::carve(page& source) noexcept {
+bool record_heap::carve(shelf& target) noexcept {
+  page& source = *target.current;
   constexpr std::size_t step = 4096;
   const std::size_t size = source.block_size;
   const std::size_t bytes = std::min(step, page_size - source.carved) / size * size;
@@ -69,21 +103,13 @@ bool record_heap::carve(page& source) noexcept {
     list = ::new (next) block{list};
   }
   poison(first, bytes);
-  source.free = list;
+  target.free = list;
   source.carved += bytes;
   return bytes != 0;
 }
 
-// Called when a page other than the current one has gained its first free block, or lost its last
-// used one.
-[[gnu::noinline]] void record_heap::refile(page& source) noexcept {
-  if (source.used == 0) {
-    unlist(source);
-    if (page* older = std::exchange(spare_, &source)) unmap(older);
-    return;
-  }
+void record_heap::enlist(page& source) noexcept {
   page*& head = listed_[class_of(source.block_size)];
-  source.place = page::listed;
   source.previous = nullptr;
   source.next = head;
   if (head != nullptr) head->previous = &source;

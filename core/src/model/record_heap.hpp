@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <taskscope/detail/subtask_record.hpp>
+#include <utility>
 
 #include "platform/build_mode.hpp"
 #include "platform/hints.hpp"
@@ -21,27 +22,32 @@ namespace taskscope::detail {
 class record_heap {
  public:
   /// `size` is at most largest_pooled.
-  [[gnu::always_inline]] void* allocate(std::size_t size) {
-    page* source = current_[class_of(size)];
-    if (rarely(source == nullptr) || rarely(source->free == nullptr))
-      source = &refill(class_of(size));
-    block* taken = source->free;
+  void* allocate(std::size_t size) {
+    if (void* memory = try_allocate(size)) return memory;
+    refill(class_of(size));
+    return try_allocate(size);
+  }
+
+  /// The same, but null if no block is at hand.
+  [[gnu::always_inline]] void* try_allocate(std::size_t size) noexcept {
+    shelf& source = shelves_[class_of(size)];
+    block* const taken = source.free;
+    if (rarely(taken == nullptr)) return nullptr;
     unpoison(taken, size);
-    source->free = taken->next;
-    ++source->used;
+    source.free = taken->next;
     return taken;
   }
 
   /// For any thread. `mine` is that thread's heap, or null if it has none.
-  [[gnu::always_inline]] static void free(void* memory, record_heap* mine) noexcept {
-    auto* freed = static_cast<block*>(memory);
-    page& source = page_of(freed);
-    poison(freed + 1, source.block_size - sizeof(block));
-    if (source.heap == mine) [[likely]] {
-      mine->free_own(source, freed);
-    } else {
-      source.heap->send_back(freed);
-    }
+  static void free(void* memory, record_heap* mine) noexcept;
+
+  /// The same, quicker, for a thread that has a heap and knows the size.
+  [[gnu::always_inline]] void free_sized(void* memory, std::size_t size) noexcept {
+    auto* const freed = static_cast<block*>(memory);
+    shelf& target = shelves_[class_of(size)];
+    if (rarely(&page_of(freed) != target.current)) return free(memory, this);
+    poison(freed + 1, size - sizeof(block));
+    prepend(target.free, freed);
   }
 
   /// Takes in what other threads have freed.
@@ -60,13 +66,19 @@ class record_heap {
     record_heap* heap;
     std::size_t block_size;
 
+    // These two are not kept while the page is a shelf's current one.
     alignas(cache_line) block* free = nullptr;
     std::size_t used = 0;
+
     std::size_t carved = sizeof(page);  // bytes from here on have never been handed out
-    // A page is its class's current one, or on the class's list if it has room, or else full.
-    enum : std::uint8_t { current, listed, full } place = current;
     page* previous = nullptr;
     page* next = nullptr;
+  };
+
+  // Where one size is allocated. Its other pages are full, or else on its list.
+  struct shelf {
+    page* current = nullptr;
+    block* free = nullptr;  // in the current page
   };
 
   // The size of a huge page: a burst faults in ten times faster that way.
@@ -82,25 +94,21 @@ class record_heap {
     return *reinterpret_cast<page*>(reinterpret_cast<char*>(member) - offset);
   }
 
-  [[gnu::always_inline]] void free_own(page& source, block* freed) noexcept {
-    freed->next = source.free;
+  [[gnu::always_inline]] static void prepend(block*& list, block* freed) noexcept {
+    freed->next = std::exchange(list, freed);
     poison(freed, sizeof(block));
-    source.free = freed;
-    --source.used;
-    if (rarely(source.place != page::current) && (source.used == 0 || source.place == page::full))
-        [[unlikely]] {
-      refile(source);
-    }
   }
 
+  void free_own(block* freed) noexcept;
   void send_back(block* freed) noexcept;
-  page& refill(std::size_t size_class);
-  static bool carve(page& source) noexcept;
-  void refile(page& source) noexcept;
+  void refill(std::size_t size_class);
+  static bool carve(shelf& target) noexcept;
+  static std::size_t blocks_carved(const page& source) noexcept;
+  void enlist(page& source) noexcept;
   void unlist(page& source) noexcept;
   static void unmap(page* empty) noexcept;
 
-  std::array<page*, classes> current_{};
+  std::array<shelf, classes> shelves_{};
   std::array<page*, classes> listed_{};
   page* spare_ = nullptr;  // one empty page, so that a queue around a page's size maps nothing
   alignas(cache_line) std::atomic<block*> returned_{nullptr};

@@ -8,6 +8,8 @@
 // happens. A thief marks what it takes `shared`, under that lock, and from then on the guard is a
 // bit in the record itself. A holder that sees a count of one is alone for good, and needs no
 // guard.
+//
+// Below, `home` is the state of the scope's thread and `self` that of the caller, if it has one.
 
 #include <atomic>
 #include <cstdint>
@@ -30,31 +32,35 @@ namespace taskscope::detail {
   return life;
 }
 
+inline bool is_shared(std::uint32_t life) noexcept { return (life & subtask_record::shared) != 0; }
+
+/// Ends a change of the word, which was `before`, and returns the new one.
+template <std::invocable<std::uint32_t> Change>
+[[gnu::always_inline]] inline std::uint32_t apply(subtask_record& record, std::uint32_t before,
+                                                  Change change) noexcept {
+  const std::uint32_t after = change(before);
+  // Release: the one who then finds itself alone (acquire) sees all earlier use.
+  record.life.store(after, std::memory_order_release);
+  return after;
+}
+
 /// Replaces the record's word with `change(word)`, under its guard, and returns the new one.
 template <std::invocable<std::uint32_t> Change>
 [[gnu::always_inline]] inline std::uint32_t guarded(subtask_record& record, thread_state& home,
+                                                    const thread_state* self,
                                                     Change change) noexcept {
-  // Release, in both stores: the one who then finds itself alone (acquire) sees all earlier use.
-  if ((record.life.load(std::memory_order_relaxed) & subtask_record::shared) == 0) [[likely]] {
-    const thread_guard guard(home);
-    const std::uint32_t before = record.life.load(std::memory_order_relaxed);
-    if ((before & subtask_record::shared) == 0) [[likely]] {
-      const std::uint32_t after = change(before);
-      record.life.store(after, std::memory_order_release);
-      return after;
-    }
+  if (&home == self || !is_shared(record.life.load(std::memory_order_relaxed))) {
+    const thread_guard guard(home, self);
+    const std::uint32_t life = record.life.load(std::memory_order_relaxed);
+    if (usually(!is_shared(life))) return apply(record, life, change);
   }
-  const std::uint32_t after = change(lock_shared(record));
-  record.life.store(after, std::memory_order_release);
-  return after;
+  return apply(record, lock_shared(record), change);
 }
 
 /// The caller holds the lock of the record's thread, or the record is not published yet.
 inline void mark_shared(subtask_record& record) noexcept {
   const std::uint32_t life = record.life.load(std::memory_order_relaxed);
-  if ((life & subtask_record::shared) == 0) {
-    record.life.store(life | subtask_record::shared, std::memory_order_release);
-  }
+  if (!is_shared(life)) record.life.store(life | subtask_record::shared, std::memory_order_release);
 }
 
 inline bool is_last_holder(const subtask_record& record) noexcept {
@@ -67,12 +73,12 @@ inline bool is_finished(const subtask_record& record) noexcept {
   return (record.life.load(std::memory_order_acquire) & subtask_record::finished) != 0;
 }
 
-[[gnu::always_inline]] inline void free_record_memory(void* memory,
-                                                      const subtask_ops& ops) noexcept {
+[[gnu::always_inline]] inline void free_record_memory(void* memory, const subtask_ops& ops,
+                                                      thread_state* self) noexcept {
   if (ops.heap_alignment != 0) [[unlikely]] {
     ::operator delete(memory, std::align_val_t{ops.heap_alignment});
   } else {
-    record_heap::free(memory, current_thread != nullptr ? &current_thread->heap : nullptr);
+    record_heap::free(memory, self != nullptr ? &self->heap : nullptr);
   }
 }
 
@@ -84,37 +90,66 @@ inline void destroy_value(subtask_record& record) noexcept {
   if (record.ops->destroy_value != nullptr) record.ops->destroy_value(record);
 }
 
-/// Frees a finished record, with its result or error.
-[[gnu::always_inline]] inline void destroy(subtask_record& record) noexcept {
-  if (rarely(record.state.load(std::memory_order_relaxed) != verdict::succeeded)) {
+[[gnu::noinline]] inline void destroy_in_full(subtask_record& record, thread_state* self) noexcept {
+  if (record.state.load(std::memory_order_relaxed) != verdict::succeeded) {
     std::destroy_at(&record.error);
-  } else if (rarely(record.ops->destroy_value != nullptr) && record.ops->keeps_value) {
+  } else if (record.ops->keeps_value) {
     destroy_value(record);
   }
-  free_record_memory(&record, *record.ops);
+  free_record_memory(&record, *record.ops, self);
 }
 
-inline void retain(subtask_record& record, thread_state& home) noexcept {
-  guarded(record, home, [](std::uint32_t life) { return life + subtask_record::reference; });
+/// Frees a finished record, with its result or error.
+[[gnu::always_inline]] inline void destroy(subtask_record& record, thread_state* self) noexcept {
+  if (usually(record.state.load(std::memory_order_relaxed) == verdict::succeeded) &&
+      usually(record.ops->bare_size != 0) && usually(self != nullptr)) {
+    self->heap.free_sized(&record, record.ops->bare_size);
+  } else {
+    destroy_in_full(record, self);
+  }
 }
+
+[[gnu::always_inline]] inline void retain(subtask_record& record, thread_state& home,
+                                          const thread_state* self) noexcept {
+  guarded(record, home, self, [](std::uint32_t life) { return life + subtask_record::reference; });
+}
+
+inline constexpr auto without_reference = [](std::uint32_t life) {
+  return life - subtask_record::reference;
+};
 
 /// Gives up the reference of a handle or an edge.
-[[gnu::always_inline]] inline void release(subtask_record& record, thread_state& home) noexcept {
-  const auto let_go = [](std::uint32_t life) { return life - subtask_record::reference; };
-  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
-    destroy(record);
+[[gnu::noinline]] inline void release(subtask_record& record, thread_state& home,
+                                      thread_state* self) noexcept {
+  if (is_last_holder(record) ||
+      guarded(record, home, self, without_reference) < subtask_record::reference) {
+    destroy(record, self);
   }
+}
+
+/// The same, quicker, on the scope's thread.
+[[gnu::always_inline]] inline void release_at_home(subtask_record& record,
+                                                   thread_state& home) noexcept {
+  if (is_last_holder(record)) return destroy(record, &home);
+  home.lock.lock_as_owner_and([&record, &home](biased_lock::ticket held) {
+    const std::uint32_t life = record.life.load(std::memory_order_relaxed);
+    const bool simple = usually(!is_shared(life)) && usually(life >= 2 * subtask_record::reference);
+    if (simple) apply(record, life, without_reference);
+    biased_lock::unlock(held);
+    if (!simple) release(record, home, &home);
+  });
 }
 
 /// Gives up the engine's reference, and returns the edges that were waiting for the record.
-[[gnu::always_inline]] inline edge* finish(subtask_record& record, thread_state& home) noexcept {
+[[gnu::always_inline]] inline edge* finish(subtask_record& record, thread_state& home,
+                                           thread_state& self) noexcept {
   edge* dependents = nullptr;
   const auto let_go = [&](std::uint32_t life) {
     dependents = record.dependents;
-    return (life | subtask_record::finished) - subtask_record::reference;
+    return without_reference(life | subtask_record::finished);
   };
-  if (is_last_holder(record) || guarded(record, home, let_go) < subtask_record::reference) {
-    destroy(record);
+  if (is_last_holder(record) || guarded(record, home, &self, let_go) < subtask_record::reference) {
+    destroy(record, &self);
   }
   return dependents;
 }

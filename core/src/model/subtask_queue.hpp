@@ -13,7 +13,6 @@ class subtask_queue {
   [[nodiscard]] subtask_record& front() const noexcept { return *first_; }
 
   void push_back(subtask_record& record) noexcept {
-    record.next = nullptr;
     (size_++ == 0 ? first_ : last_->next) = &record;
     last_ = &record;
   }
@@ -33,7 +32,7 @@ class subtask_queue {
   }
 
  private:
-  // Both mean nothing while the size is 0.
+  // Both mean nothing while the size is 0, and neither does the last record's link.
   subtask_record* first_ = nullptr;
   subtask_record* last_ = nullptr;
   std::size_t size_ = 0;

@@ -148,8 +148,10 @@ class owner_guard {
 /// Holds any thread's lock. Nobody holds two at once, and no hook or callback runs under one.
 class thread_guard {
  public:
-  [[gnu::always_inline]] explicit thread_guard(thread_state& target) noexcept
-      : target_(&target), held_(acquire()) {}
+  /// `self` is the caller's own state, or null if it has none.
+  [[gnu::always_inline]] explicit thread_guard(thread_state& target,
+                                               const thread_state* self = current_thread) noexcept
+      : target_(&target), held_(target.lock.lock(&target == self)) {}
   thread_guard(const thread_guard&) = delete;
   ~thread_guard() { biased_lock::unlock(held_); }
 
@@ -158,7 +160,7 @@ class thread_guard {
   void unlocked(F fn) noexcept {
     biased_lock::unlock(held_);
     fn();
-    held_ = acquire();
+    held_ = target_->lock.lock(target_ == current_thread);
   }
 
   /// Lets go of this lock, and then takes that of `target`.
@@ -176,10 +178,6 @@ class thread_guard {
   }
 
  private:
-  [[gnu::always_inline]] biased_lock::ticket acquire() noexcept {
-    return target_->lock.lock(target_ == current_thread);
-  }
-
   thread_state* target_;
   biased_lock::ticket held_;
 };

@@ -12,6 +12,7 @@
 // again, while holding the plain lock, once it has been alone for a while.
 
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 
 #include "platform/hints.hpp"
@@ -26,13 +27,14 @@ class biased_lock {
 
   /// For the owning thread only.
   [[nodiscard, gnu::always_inline]] ticket lock_as_owner() noexcept {
-    inside_.store(1, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    // Only the owner stores `biased`, under the plain lock, so it has seen all that visitors did.
-    if (mode_.load(std::memory_order_acquire) == mode::biased) [[likely]] {
-      return &inside_;
-    }
-    return lock_shared_as_owner();
+    return usually(enter()) ? &inside_ : lock_shared_as_owner();
+  }
+
+  /// For the owning thread only: locks, and leaves the rest to `body`, which must unlock. The rare
+  /// case runs `body` out of line, so a caller that ends with this saves no registers for it.
+  template <class... Objects, std::invocable<ticket, Objects&...> Body>
+  [[gnu::always_inline]] void lock_as_owner_and(Body body, Objects&... objects) noexcept {
+    usually(enter()) ? body(&inside_, objects...) : lock_shared_as_owner_and(body, objects...);
   }
 
   [[nodiscard]] ticket lock_as_visitor() noexcept;
@@ -54,7 +56,20 @@ class biased_lock {
  private:
   enum class mode : std::uint8_t { biased, asked, shared };
 
+  // Returns whether that was enough. If not, lock_shared_as_owner() must follow.
+  [[gnu::always_inline]] bool enter() noexcept {
+    inside_.store(1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    // Only the owner stores `biased`, under the plain lock, so it has seen all that visitors did.
+    return mode_.load(std::memory_order_acquire) == mode::biased;
+  }
+
   ticket lock_shared_as_owner() noexcept;
+
+  template <class... Objects, std::invocable<ticket, Objects&...> Body>
+  [[gnu::noinline]] void lock_shared_as_owner_and(Body body, Objects&... objects) noexcept {
+    body(lock_shared_as_owner(), objects...);
+  }
 
   std::atomic<std::uint32_t> inside_{0};
   std::atomic<mode> mode_{mode::shared};

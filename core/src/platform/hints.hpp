@@ -9,7 +9,7 @@ namespace taskscope::detail {
 
 /// For one term of a condition: compilers guess that a pointer equals no other.
 [[gnu::always_inline]] inline bool usually(bool condition) noexcept {
-  return __builtin_expect(static_cast<long>(condition), 1) != 0;
+  return __builtin_expect_with_probability(static_cast<long>(condition), 1, 0.995) != 0;
 }
 
 [[gnu::always_inline]] inline bool rarely(bool condition) noexcept { return !usually(!condition); }

@@ -49,7 +49,7 @@ void count_towards_room(scope_node& scope) noexcept {
 
 [[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
   discard(scope, record);
-  finish(record, *scope.thread);
+  finish(record, *scope.thread, *current_thread);
   count_towards_room(scope);
 }
 

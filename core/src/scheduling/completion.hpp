@@ -56,7 +56,8 @@ void count_towards_room(scope_node& scope) noexcept;
 template <bool Plain>
 [[gnu::always_inline]] inline void let_go(scope_node& scope, lane& here,
                                           subtask_record& record) noexcept {
-  if (edge* dependents = finish(record, *scope.thread); rarely(dependents != nullptr)) {
+  if (edge* dependents = finish(record, *scope.thread, *here.thread);
+      rarely(dependents != nullptr)) {
     release_dependents(here, dependents);
   }
   if (!Plain && scope.max_pending != 0 && &here != &scope) {

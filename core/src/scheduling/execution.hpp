@@ -18,11 +18,17 @@ void end_badly(lane& here, subtask_record& record) noexcept;
 
 void retire_stop_token(lane& here) noexcept;
 
+struct claimed {
+  subtask_record* record = nullptr;
+  std::uint8_t cautions = 0;
+};
+
 template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
-                                       subtask_record& record) noexcept {
-  const auto is_withdrawn = [&] { return rarely(here.withdrawn.load(std::memory_order_acquire)); };
-  if (is_withdrawn() || scope.is_threatened() || rarely(record.ops->inputs != nullptr) ||
+                                       claimed next) noexcept {
+  subtask_record& record = *next.record;
+
+  if (rarely(next.cautions != 0) || scope.is_threatened() ||
       (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) {
     if (!admit(here, record)) return;
   }
@@ -35,7 +41,8 @@ template <bool Plain, bool Samples>
     end_badly(here, record);
   } else {
     destroy_callable(record);
-    if (Plain && (is_withdrawn() || scope.looks_cancelled())) {
+    if (Plain &&
+        (rarely(here.withdrawn.load(std::memory_order_acquire)) || scope.looks_cancelled())) {
       conclude_otherwise(here, record, {.state = verdict::succeeded});
     } else {
       conclude<Plain>(scope, here, record, {.state = verdict::succeeded});
@@ -43,10 +50,11 @@ template <bool Plain, bool Samples>
   }
 }
 
-/// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false.
-[[gnu::always_inline]] inline subtask_record* claim(thread_state& self, lane& here,
-                                                    bool go_on) noexcept {
-  bool watched = false;
+/// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false; then
+/// it usually calls `at_end`, which saves the caller taking the lock again.
+template <std::invocable AtEnd>
+[[gnu::always_inline]] inline claimed claim(thread_state& self, lane& here, bool go_on,
+                                            AtEnd at_end) noexcept {
   {
     const owner_guard guard(self);
     if (go_on && !here.queue.empty()) {
@@ -54,32 +62,39 @@ template <bool Plain, bool Samples>
       here.floor = self.top;
       here.current.store(&record, std::memory_order_relaxed);
       // subtask::cancel() sets the record's flag, and then looks for it under this lock.
-      here.withdrawn.store(record.withdrawn.load(std::memory_order_relaxed),
-                           std::memory_order_relaxed);
+      const std::uint8_t cautions = record.cautions.load(std::memory_order_relaxed);
+      here.withdrawn.store((cautions & subtask_record::withdrawn) != 0, std::memory_order_relaxed);
       count_up(self.steps);
-      return &record;
+      return {&record, cautions};
     }
     here.floor = nullptr;
     here.current.store(nullptr, std::memory_order_relaxed);
     here.withdrawn.store(false, std::memory_order_relaxed);
-    watched = std::exchange(here.watched, false);
+    if (usually(!here.watched)) {
+      at_end();
+      return {};
+    }
+    here.watched = false;
   }
-  if (rarely(watched)) here.outlet().wake_joiners();
-  return nullptr;
+  here.outlet().wake_joiners();
+  return {};
 }
 
 /// drain(), for a caller that knows whether the scope is plain, and whether the lane has a sample.
-template <bool Plain, bool Samples>
-[[gnu::always_inline]] inline void drain_as(thread_state& self, scope_node& scope, lane& here,
-                                            std::size_t most) noexcept {
+template <bool Plain, bool Samples, std::invocable AtEnd = void (*)()>
+[[gnu::always_inline]] inline void drain_as(
+    thread_state& self, scope_node& scope, lane& here, std::size_t most,
+    AtEnd at_end = [] {}) noexcept {
   here.exceptions_beneath = self.exceptions_in_flight();
   enter(
       self, here.task, here.isolation(),
-      [&self, &scope, &here, most ]() __attribute__((always_inline)) {
+      [&self, &scope, &here, most, at_end ]() __attribute__((always_inline)) {
         // Only a scope with max_pending, which is not plain, stops early.
         std::size_t left = most;
-        while (subtask_record* record = claim(self, here, Plain || left-- != 0)) {
-          run<Plain, Samples>(self, scope, here, *record);
+        for (;;) {
+          const claimed next = claim(self, here, Plain || left-- != 0, at_end);
+          if (next.record == nullptr) return;
+          run<Plain, Samples>(self, scope, here, next);
           if (rarely(here.stop.is_used())) retire_stop_token(here);
         }
       });

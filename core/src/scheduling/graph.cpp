@@ -20,12 +20,12 @@ void adopt_sources(scope_node& scope, dependencies& inputs) {
     }
   }
   inputs.home = scope.thread;
-  for (const edge& arrow : inputs.edges) retain(*arrow.source, *inputs.home);
+  for (const edge& arrow : inputs.edges) retain(*arrow.source, *inputs.home, current_thread);
 }
 
 void dependencies::release() noexcept {
   if (home == nullptr) return;
-  for (const edge& arrow : edges) detail::release(*arrow.source, *home);
+  for (const edge& arrow : edges) detail::release(*arrow.source, *home, current_thread);
 }
 
 readiness readiness_of(const dependencies& inputs) noexcept {
@@ -42,7 +42,8 @@ readiness readiness_of(const dependencies& inputs) noexcept {
 
 bool park(subtask_record& record, dependencies& inputs) noexcept {
   // Any thread may come to run it.
-  guarded(record, *inputs.home, [](std::uint32_t life) { return life | subtask_record::shared; });
+  guarded(record, *inputs.home, current_thread,
+          [](std::uint32_t life) { return life | subtask_record::shared; });
   inputs.subtask = &record;
   // One more than there are edges, so that nobody queues it while they are being linked.
   inputs.awaited.store(inputs.edges.size() + 1, std::memory_order_relaxed);
@@ -50,7 +51,7 @@ bool park(subtask_record& record, dependencies& inputs) noexcept {
   for (edge& arrow : inputs.edges) {
     bool linked = false;
     if (!is_finished(*arrow.source)) {
-      guarded(*arrow.source, *inputs.home, [&](std::uint32_t life) {
+      guarded(*arrow.source, *inputs.home, current_thread, [&](std::uint32_t life) {
         if ((life & subtask_record::finished) != 0) return life;
         arrow.target = &inputs;
         arrow.next = std::exchange(arrow.source->dependents, &arrow);

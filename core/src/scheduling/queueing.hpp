@@ -10,17 +10,16 @@ namespace taskscope::detail {
 /// Queues a new subtask on one of this thread's lanes.
 [[gnu::always_inline]] inline void push(thread_state& self, lane& target,
                                         subtask_record& record) noexcept {
-  station& outlet = target.outlet();
-  bool wanted = false;
-  {
-    const owner_guard guard(self);
-    target.queue.push_back(record);
-    count_up(self.steps);
-    wanted = outlet.attention;
-  }
-  if (wanted) [[unlikely]] {
-    outlet.offer();
-  }
+  const auto append = [](biased_lock::ticket held, thread_state& owner, lane& to,
+                         subtask_record& added) {
+    to.queue.push_back(added);
+    count_up(owner.steps);
+    station& outlet = to.outlet();
+    const bool wanted = outlet.attention;
+    biased_lock::unlock(held);
+    if (rarely(wanted)) outlet.offer();
+  };
+  self.lock.lock_as_owner_and(append, self, target, record);
 }
 
 enum class queue_end : bool { front, back };

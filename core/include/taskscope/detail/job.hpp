@@ -139,7 +139,7 @@ class job : public result_record<T> {
   }
 
   static constexpr subtask_ops make_operations() {
-    subtask_ops made{invoke, nullptr, nullptr, nullptr, pooled() ? 0 : alignof(job), Keeps};
+    subtask_ops made{invoke, nullptr, nullptr, nullptr, pooled() ? 0 : alignof(job), Keeps, 0};
     if constexpr (!std::is_trivially_destructible_v<F>) {
       made.destroy_callable = [](subtask_record& record) noexcept { of(record).fn_.~F(); };
     }
@@ -148,6 +148,9 @@ class job : public result_record<T> {
     }
     if constexpr (std::derived_from<F, dependencies>) {
       made.inputs = [](subtask_record& record) noexcept -> dependencies& { return of(record).fn_; };
+    }
+    if constexpr (pooled() && (!Keeps || std::is_trivially_destructible_v<storable<T>>)) {
+      made.bare_size = sizeof(job);
     }
     return made;
   }

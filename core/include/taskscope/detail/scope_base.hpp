@@ -63,6 +63,10 @@ inline constexpr joiner_ops ops_of = [] {
   return made;
 }();
 
+/// Both take over a new record, and free it if they throw. The second is for one with inputs.
+void fork_subtask(scope_node& scope, subtask_record& record);
+void fork_dependent(scope_node& scope, subtask_record& record);
+
 class scope_base {
  public:
   scope_base(void* joiner, const joiner_ops& ops, std::source_location location, const char* form);
@@ -72,13 +76,18 @@ class scope_base {
   ~scope_base() noexcept(false);
 
   /// Takes over a new record, and frees it if it throws. Returns the scope's thread.
-  [[nodiscard]] thread_state* fork(subtask_record& record);
+  template <bool HasInputs>
+  [[nodiscard]] thread_state* fork(subtask_record& record) {
+    thread_state* const home = home_;  // now, as another forker may outlast the scope
+    HasInputs ? fork_dependent(*node_, record) : fork_subtask(*node_, record);
+    return home;
+  }
 
   /// Returns whether the joiner's on_timeout() is due, and not its result().
   [[nodiscard]] bool join();
 
-  /// The failed_error for join() to throw.
-  [[nodiscard]] failed_error failure(const std::exception_ptr& cause);
+  /// Throws the failed_error for `cause`.
+  [[noreturn]] void fail(const std::exception_ptr& cause);
 
   /// Throws the cause of `error`, which join() threw, and gives its other errors to the observers.
   [[noreturn]] void unwrap(const failed_error& error) const;
@@ -91,6 +100,7 @@ class scope_base {
 
  private:
   scope_node* node_;
+  thread_state* home_;  // the thread that opened it
 };
 
 }  // namespace taskscope::detail

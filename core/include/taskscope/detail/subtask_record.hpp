@@ -31,6 +31,7 @@ struct subtask_ops {
   dependencies& (*inputs)(subtask_record&) noexcept;
   std::size_t heap_alignment;  // 0 if the record is pooled
   bool keeps_value;            // false if the joiner takes the result
+  std::uint16_t bare_size;     // 0 unless it is pooled, and a success leaves nothing to destroy
 };
 
 /// One arrow of a task graph, stored with the subtask that it points to.
@@ -46,6 +47,10 @@ struct subtask_record {
   static constexpr std::uint32_t shared = 2;
   static constexpr std::uint32_t finished = 4;
   static constexpr std::uint32_t reference = 8;
+
+  // The layout of `cautions`.
+  static constexpr std::uint8_t withdrawn = 1;  // by subtask::cancel()
+  static constexpr std::uint8_t has_inputs = 2;
 
   // fork() fills in the other fields.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
@@ -64,7 +69,7 @@ struct subtask_record {
   edge* dependents = nullptr;                      // parked until this one has finished
   std::atomic<std::uint32_t> life{2 * reference};  // the engine's and the handle's
   std::atomic<verdict> state{verdict::pending};    // a release store publishes the result
-  std::atomic<bool> withdrawn{false};              // by subtask::cancel()
+  std::atomic<std::uint8_t> cautions{0};           // why it cannot simply be started
   std::uint16_t exceptions_at_fork;                // those in flight on the forking thread
 };
 
@@ -98,10 +103,10 @@ struct subtask_link {
 };
 
 /// Throws unless the caller may read the record's value now.
-void require_value(subtask_link link);
+void require_value(subtask_record* record, thread_state* home);
 [[nodiscard]] std::exception_ptr error_of(subtask_link link);
 void withdraw(subtask_link link) noexcept;
-void drop(subtask_link link) noexcept;
+void drop(subtask_record& record, thread_state& home) noexcept;
 
 /// The subtasks that one subtask comes after. It keeps their records alive.
 class dependencies {
