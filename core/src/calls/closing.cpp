@@ -29,11 +29,9 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
 // does not count, or what a subtask reports would depend on which thread runs it.
 bool is_unwinding(const thread_state& self) noexcept {
   const unsigned exceptions = self.exceptions_in_flight();
-  for (const lane* next = self.top; exceptions != 0 && next != &self.bottom; next = next->below) {
-    if (next->has_subtasks() && next->floor != nullptr)
-      return exceptions > next->exceptions_beneath;
-  }
-  return exceptions != 0;
+  if (exceptions == 0) return false;
+  const lane* const running = self.running_lane();
+  return running == nullptr || exceptions > running->exceptions_beneath;
 }
 
 void wind_up(scope_node& node) noexcept {

@@ -71,7 +71,8 @@ template <bool Plain>
 }
 
 [[gnu::noinline]] bool judge(scope_node& scope) {
-  scope.thread->heap.collect();
+  scope.reclaim_lines();
+  scope.thread->heap.collect_after(scope.forked.load(std::memory_order_relaxed));
   if (scope.failures.hook_failed()) throw scope.failures.make_error(scope, nullptr);
   const cause why = scope.why.load(std::memory_order_acquire);
   if (why == cause::none || why == own(cancel_reason::joiner) ||

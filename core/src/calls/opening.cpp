@@ -49,11 +49,7 @@ void stand_alone(thread_state& self, scope_node& node, lane_kind kind,
                       .confined = from.confined || arena != nullptr};
   node.task.inherited = &node.own_lineage;
   node.own_station.begin(from.outlet, arena, self.current_dispatcher());
-  if (opener.group != nullptr) {
-    bridge::copy_floating_point_mode(node.context, *opener.group);
-  } else {
-    node.context.capture_fp_settings();
-  }
+  bridge::copy_floating_point_mode(node.context, opener.group);
 }
 
 void take_options(scope_node& node, options& settings) {
@@ -164,7 +160,7 @@ void arm(scope_node& node, const options& settings) {
 
 [[gnu::always_inline]] inline void share_station(scope_node& node, const frame& opener) noexcept {
   descend_from(node, opener);
-  bridge::copy_floating_point_mode(node.context, *opener.group);
+  bridge::mode_of(node.context) = bridge::mode_of(*opener.group);
 }
 
 [[gnu::always_inline]] inline bool needs_preparing(const thread_state& self) noexcept {

@@ -21,19 +21,24 @@ guest::guest(lane_kind role, thread_state& here, scope_node& of, const lineage& 
           .local = true};
 }
 
-void guest::attach() noexcept {
-  if (std::exchange(attached, true)) return;
-  thread->lock.unbias();  // the scope's joiner is likely to come by
-  {
-    const owner_guard guard(*thread);
-    thread->link(*this);
-    if (kind == lane_kind::heir) floor = this;
-  }
-  // A walk that has passed the scope's lock has missed this guest, but what it did is visible now.
-  const thread_guard guard(*scope->thread);
+// A walk that has passed the scope's lock has missed this guest, but what it did is visible now.
+void guest::enlist() noexcept {
+  enlisted = true;
   scope->mark_for_cleaning();
   next = std::exchange(scope->first_guest, this);
   if (next != nullptr) next->previous = this;
+}
+
+void guest::attach() noexcept {
+  if (std::exchange(attached, true)) return;
+  if (!enlisted) {
+    const thread_guard guard(*scope->thread);
+    enlist();
+  }
+  thread->lock.unbias();  // the scope's joiner is likely to come by
+  const owner_guard guard(*thread);
+  thread->link(*this);
+  if (kind == lane_kind::heir) floor = this;
 }
 
 void guest::detach() noexcept {

@@ -11,6 +11,7 @@
 #include "model/stop_slot.hpp"
 #include "model/subtask_queue.hpp"
 #include "platform/clock.hpp"
+#include "platform/hints.hpp"
 
 namespace taskscope::detail {
 
@@ -34,28 +35,27 @@ enum class lane_kind : std::uint8_t {
 /// A field is written only by the lane's thread, under that thread's lock, unless it says
 /// otherwise.
 struct lane {
+  // Written with every subtask, and so kept apart from what guests read with each of theirs.
+  alignas(cache_line) subtask_queue queue;  // any thread that holds the lock may change it
   lane* below = nullptr;
   lane* above = nullptr;
-  thread_state* thread = nullptr;
-  scope_node* scope = nullptr;
-  std::uint64_t id = 0;  // unique in the process, and rising up the list
-  subtask_queue queue;   // any thread that holds the lock may change it
-
   // The top of the list when the running subtask began; null if none is running. Regions and heirs
   // are their own floor.
   lane* floor = nullptr;
   std::atomic<const subtask_record*> current{nullptr};  // only compared: it may have been freed
-  std::atomic<std::size_t> finished{0};                 // written without the lock
   std::atomic<bool> withdrawn{false};  // `current` was cancelled through its handle
   bool watched = false;                // a joiner is waiting in TBB under this lane's tag
+  unsigned exceptions_beneath = 0;     // in flight as it began to run subtasks; for this thread
+
+  alignas(cache_line) thread_state* thread = nullptr;
+  scope_node* scope = nullptr;
+  std::uint64_t id = 0;  // unique in the process, and rising up the list
   lane_kind kind = lane_kind::scope;
+  frame task;  // what its subtasks run in
 
-  frame task;                     // what its subtasks run in
-  stop_slot stop;                 // the running subtask's
-  std::optional<failure> thrown;  // by the running subtask; for this thread only
-
-  unsigned exceptions_beneath =
-      0;  // in flight when it began running subtasks; for this thread only
+  std::atomic<std::size_t> finished{0};  // written without the lock
+  stop_slot stop;                        // the running subtask's
+  std::optional<failure> thrown;         // by the running subtask; for this thread only
 
   // For this thread only: the subtask to time, and how long its body took.
   const subtask_record* sample = nullptr;

@@ -43,6 +43,7 @@ void record_heap::send_back(block* freed) noexcept {
 }
 
 void record_heap::collect() noexcept {
+  uncollected_forks_ = 0;
   if (returned_.load(std::memory_order_relaxed) == nullptr) return;
   for (block* freed = returned_.exchange(nullptr, std::memory_order_acquire); freed != nullptr;) {
     block* const next = freed->next;

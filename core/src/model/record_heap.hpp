@@ -4,7 +4,7 @@
 //
 // A page holds records of one size, and is found by masking a record's address. The owning thread
 // allocates and frees with plain stores. Other threads push what they free on one atomic stack,
-// which the owner empties when it runs short, and after a join that had helpers. An empty page goes
+// which the owner empties when it runs short, and after joins that had helpers. An empty page goes
 // back to the system, so memory follows the records in use.
 
 #include <array>
@@ -52,6 +52,12 @@ class record_heap {
 
   /// Takes in what other threads have freed.
   void collect() noexcept;
+
+  /// The same, after a scope of `forks` subtasks. It costs cache misses, so small scopes share it.
+  void collect_after(std::size_t forks) noexcept {
+    constexpr std::size_t worthwhile = 64;
+    if ((uncollected_forks_ += forks) >= worthwhile) collect();
+  }
 
   /// Also gives up every empty page, for a thread that is exiting.
   void trim() noexcept;
@@ -110,6 +116,7 @@ class record_heap {
 
   std::array<shelf, classes> shelves_{};
   std::array<page*, classes> listed_{};
+  std::size_t uncollected_forks_ = 0;
   page* spare_ = nullptr;  // one empty page, so that a queue around a page's size maps nothing
   alignas(cache_line) std::atomic<block*> returned_{nullptr};
 };

@@ -20,6 +20,20 @@ namespace taskscope::detail {
   return due != never && has_passed(due);
 }
 
+void scope_node::prefetch_locked() const noexcept {
+  prefetch_for_writing(&thread->lock);
+  prefetch_for_writing(&queue);
+  prefetch_for_writing(&holds);
+  prefetch_for_writing(&own_station);
+}
+
+void scope_node::reclaim_lines() const noexcept {
+  prefetch_for_writing(&thread);
+  prefetch_for_writing(&joiner);
+  prefetch_for_writing(&own_lineage);
+  prefetch_for_writing(&signal);
+}
+
 void scope_node::release() noexcept {
   wake_signal::delivery wake;
   {

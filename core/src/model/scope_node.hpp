@@ -114,39 +114,42 @@ struct scope_node : lane {
                                                               : wake_signal::delivery{};
   }
 
-  /// Says that a field outside the first group has left its resting value.
+  /// Starts to fetch the thread's lock, and the lines that guests and the joiner use under it.
+  void prefetch_locked() const noexcept;
+
+  /// Starts to fetch the lines that guests have read, which the next open would wait for in turn.
+  void reclaim_lines() const noexcept;
+
+  /// Says that a field which open does not set has left its resting value.
   void mark_for_cleaning() noexcept { needs_cleaning.store(true, std::memory_order_relaxed); }
 
   /// Restores the resting values.
   void clean() noexcept;
 
-  // Set by every open.
+  // Set by every open, and seldom read by other threads.
   place opened_at;
   scope_node* parent = nullptr;   // the scope around the owner
   lane* inherits_from = nullptr;  // the lane whose cancellation reaches it; null if shielded
-  void* joiner = nullptr;
+  call_site site{{}};
+  instant opened;
+  std::atomic<std::size_t> forked{0};
+  std::atomic<scope_phase> phase{scope_phase::closed};  // written by the owner
+  bool sealed = false;                 // under the lock: it has been waited for, so nobody may fork
+  std::size_t room_until = unlimited;  // the owner may fork below this index unchecked
+
+  // Read with every subtask, on every thread. The first five are set by every open.
+  alignas(cache_line) void* joiner = nullptr;
   const joiner_ops* hooks = nullptr;
+  std::atomic<instant> deadline{never};  // its own or inherited; written under the thread's lock
   // Nothing but the queue is involved in a fork or a success: the joiner is plain, and there is no
   // limit, thread factory, other forker or observer. The hot paths are compiled once for each case.
   bool plain = false;
-  call_site site{{}};
-  instant opened;
-  std::atomic<instant> deadline{never};  // its own or inherited; written under the thread's lock
   // Set if it has a deadline, and just before it gets a cause; and always in a region.
   std::atomic<bool> exposed{false};
-  std::atomic<std::size_t> forked{0};
-  std::atomic<scope_phase> phase{scope_phase::closed};  // written by the owner
-
-  // Read on every fork or completion, and seldom written.
   std::atomic<cause> why{cause::none};  // set once; always before `context` is cancelled
-  std::atomic<bool> needs_cleaning{false};
   bool any_task_may_fork = false;
-  bool sealed = false;  // under the lock: it has been waited for, so nobody may fork
-  bridge::context* watched_group = &context;  // a region watches the context that it runs under
-  std::size_t room_until = unlimited;         // the owner may fork below this index unchecked
   std::size_t max_pending = 0;
   std::size_t max_concurrency = 0;
-  tbb::task_arena* arena = nullptr;
   std::unique_ptr<own_threads> threads;
   const observer_list* observers = nullptr;
 
@@ -154,13 +157,18 @@ struct scope_node : lane {
   alignas(cache_line) std::atomic<std::size_t> holds{0};  // helpers, and work on its way to them
   guest* first_guest = nullptr;                           // under the thread's lock
   std::atomic<unsigned> pins{0};  // outsiders that are cancelling it; join() waits for them
-  wake_signal signal;             // for the joiner, or the sleeper
+  std::atomic<bool> needs_cleaning{false};
   std::atomic<std::size_t> finished_elsewhere{0};
   std::size_t slots_taken = 0;  // of max_concurrency, one for each lane at work; under the lock
+
+  alignas(cache_line) wake_signal signal;  // for the joiner, or the sleeper
 
   alignas(cache_line) biased_lock hook_lock;  // its owner is the scope's thread
   std::atomic<bool> wants_room{false};        // the owner is waiting at max_pending
   std::atomic<bool> cancel_reported{false};
+  alignas(cache_line) bridge::context* watched_group =
+      &context;  // a region watches the context that it runs under
+  tbb::task_arena* arena = nullptr;
   std::atomic<instant> own_deadline{never};  // set only if it is before the inherited one
   // The arena that it was opened in, kept if threads from elsewhere may have to send a runner
   // there.
@@ -174,7 +182,7 @@ struct scope_node : lane {
   vacancy_count vacancies;  // used in a tree's root
 
   // A scope that cannot share its opener's station and lineage has its own.
-  lineage own_lineage;
+  alignas(cache_line) lineage own_lineage;
   bridge::isolated_context context;
   station own_station{*this, context};
 };

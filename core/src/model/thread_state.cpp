@@ -62,6 +62,13 @@ lane* thread_state::find(std::uint64_t id) noexcept {
   return finger->id == id ? finger : nullptr;
 }
 
+const lane* thread_state::running_lane() const noexcept {
+  for (const lane* next = top; next != &bottom; next = next->below) {
+    if (next->has_subtasks() && next->floor != nullptr) return next;
+  }
+  return nullptr;
+}
+
 void return_thread_state::operator()(thread_state* state) const noexcept {
   const std::lock_guard guard(threads.lock);
   state->next_unused = std::exchange(threads.unused, state);

@@ -19,6 +19,7 @@
 #include "platform/biased_lock.hpp"
 #include "platform/build_mode.hpp"
 #include "platform/hints.hpp"
+#include "scheduling/pace.hpp"
 
 namespace taskscope::detail {
 
@@ -39,6 +40,9 @@ struct thread_state {
 
   /// The lane with this id, or null if it has ended. The caller holds the lock.
   [[nodiscard]] lane* find(std::uint64_t id) noexcept;
+
+  /// The innermost lane that is running a subtask, or null. For this thread.
+  [[nodiscard]] const lane* running_lane() const noexcept;
 
   /// Whether `dispatcher` is the one that the thread is using now.
   [[nodiscard, gnu::always_inline]] bool has_dispatcher() const noexcept {
@@ -77,6 +81,12 @@ struct thread_state {
   lane* finger = &bottom;     // where the last find() ended
   std::uint64_t last_id = 0;  // the high bits number the thread
 
+  // A thief that is waiting for this thread to slow down, or for its next scope, will visit one
+  // more station of the same arena, which then spawns no runner. Guarded by the lock, though the
+  // thief may sign on without it.
+  std::atomic<const bridge::dispatcher*> watcher{nullptr};  // the sender of its errand
+  station* watched_station = nullptr;
+
   // For this thread only.
   alignas(cache_line) const frame* running = &root;
   bridge::dispatcher* dispatcher = nullptr;  // that of the `running` frame, if known
@@ -85,8 +95,8 @@ struct thread_state {
   std::uintptr_t stack_margin = 0;
   scope_node* free_nodes = nullptr;  // linked through `parent`
   unsigned free_node_count = 0;
-  std::uint64_t overstayed = 0;  // a station whose runner it has just used for a whole time slice
   record_heap heap;
+  experience learnt;  // as a thief
   frame root;
   std::forward_list<std::optional<bridge::context>> spare_contexts;  // for call_in()
   bridge::isolated_context neutral;  // for code that no cancellation may cut short
@@ -94,10 +104,9 @@ struct thread_state {
   lane bottom;  // not a real lane: the list is never empty
   alarm_book alarms;
 
-  // A runner that is waiting for this thread to slow down will also visit one more station of the
-  // same arena, which then spawns none. Guarded by the lock, though the runner comes without it.
-  alignas(cache_line) std::atomic<const bridge::dispatcher*> watcher{nullptr};  // its sender
-  station* watched_station = nullptr;
+  // Counts the stations that have been left to the watcher, which may be waiting for the next one.
+  alignas(cache_line) std::atomic<std::uint32_t> bell{0};
+  std::atomic<const void*> rung_for{nullptr};  // that station's scope; only for prefetching
 
   // How long a thief waits before it visits. A hint that they leave for each other.
   alignas(cache_line) std::atomic<nanoseconds> patience{};

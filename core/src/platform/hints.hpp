@@ -2,6 +2,7 @@
 
 // What the compiler and the processor cannot know by themselves.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,14 +15,25 @@ namespace taskscope::detail {
 
 [[gnu::always_inline]] inline bool rarely(bool condition) noexcept { return !usually(!condition); }
 
+/// Starts to fetch a line that is about to be written. It never faults.
+[[gnu::always_inline]] inline void prefetch_for_writing(const void* address) noexcept {
+#ifdef __x86_64__
+  // Without -mprfchw the builtin fetches for reading, and the write is then a second miss. The few
+  // x86-64 processors that lack this instruction ignore it.
+  asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 /// For a walk along a list whose members another core has written. They mostly lie at even steps,
-/// so this guesses at those to come, and their cache misses overlap.
-inline void prefetch_onward(const void* current, const void* next) noexcept {
+/// so this guesses at the `count` to come, and their cache misses overlap.
+inline void prefetch_onward(const void* current, const void* next, std::size_t count = 7) noexcept {
   const auto base = reinterpret_cast<std::uintptr_t>(next);
   const std::uintptr_t step = base - reinterpret_cast<std::uintptr_t>(current);
-  for (std::uintptr_t ahead = 1; ahead != 7; ++ahead) {
+  for (std::uintptr_t ahead = 0; ahead != std::min<std::size_t>(count, 7); ++ahead) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(base + ahead * step), 1);
+    prefetch_for_writing(reinterpret_cast<const void*>(base + ahead * step));
   }
 }
 

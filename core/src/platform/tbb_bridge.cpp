@@ -171,7 +171,9 @@ d1::wait_context& runner::count() noexcept {
 }
 
 // Subtasks run under their lane's id with the top bit set. No address has either of the top bits.
-tag runner::isolation() const noexcept { return errand_.station_id | tag{1} << 62; }
+tag runner::isolation() const noexcept {
+  return reinterpret_cast<std::uintptr_t>(this) | tag{1} << 62;
+}
 
 void runner::prepare(const errand& job) noexcept {
   errand_ = job;
@@ -195,16 +197,18 @@ void runner::spawn(tbb::task_arena* arena) noexcept {
 
 bool runner::is_queued() noexcept { return value_of(count()).load(std::memory_order_acquire) != 0; }
 
-void runner::take_back() noexcept {
-  if (!is_queued()) return;
+bool runner::take_back() noexcept {
+  if (!is_queued()) return false;
   taker_.store(&thread_marker, std::memory_order_relaxed);
   // Not task_group::wait(), which would reset the context while subtasks may still run under it.
   wait_isolated(count(), task_group::context(), isolation());
+  return taker_.load(std::memory_order_relaxed) == nullptr;
 }
 
 d1::task* runner::execute(d1::execution_data& /*data*/) {
   value_of(count()).load(std::memory_order_acquire);
   if (taker_.load(std::memory_order_relaxed) == &thread_marker) {
+    taker_.store(nullptr, std::memory_order_relaxed);
     value_of(count()).store(0, std::memory_order_relaxed);
     return nullptr;
   }

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <new>
 #include <taskscope/detail/function_ref.hpp>
 
 #include "platform/build_mode.hpp"
@@ -72,9 +73,39 @@ inline void renew(context& group) noexcept {
 }
 
 /// oneTBB runs each task, and the algorithms inside it, in the floating-point mode of its context.
-inline void copy_floating_point_mode(context& to, const context& from) noexcept {
-  to.*member(rounding_key{}) = from.*member(rounding_key{});
+/// It builds this object in the context's word. On processors other than x86 that owns memory.
+using floating_point_mode = tbb::detail::d1::cpu_ctl_env;
+
+inline floating_point_mode& mode_of(context& group) noexcept {
+  return *std::launder(reinterpret_cast<floating_point_mode*>(&(group.*member(rounding_key{}))));
 }
+
+/// Gives an isolated_context the mode of `from`, or if that is null the thread's present one.
+inline void copy_floating_point_mode(context& to, context* from) noexcept {
+  if (from != nullptr) {
+    mode_of(to) = mode_of(*from);
+  } else {
+    mode_of(to).get_env();
+  }
+}
+
+/// Puts the thread in a context's mode for a while, as running one of its tasks would.
+class floating_point_guard {
+ public:
+  explicit floating_point_guard(context& group) noexcept {
+    outer_.get_env();
+    changed_ = mode_of(group) != outer_;
+    if (changed_) mode_of(group).set_env();
+  }
+  floating_point_guard(const floating_point_guard&) = delete;
+  ~floating_point_guard() {
+    if (changed_) outer_.set_env();
+  }
+
+ private:
+  floating_point_mode outer_;
+  bool changed_;
+};
 
 /// A context that no other group's cancellation reaches.
 struct isolated_context : context {
@@ -168,8 +199,8 @@ class runner final : private tbb::detail::d1::task, private tbb::task_group {
   [[nodiscard]] bool is_queued() noexcept;
 
   /// Removes it if it is still queued, since a task left behind hangs tbb::finalize. Call it in the
-  /// runner's arena. It runs nothing else.
-  void take_back() noexcept;
+  /// runner's arena. It runs nothing else. Returns false if a thread has picked the runner up.
+  bool take_back() noexcept;
 
  private:
   task* execute(tbb::detail::d1::execution_data& data) override;
@@ -178,7 +209,7 @@ class runner final : private tbb::detail::d1::task, private tbb::task_group {
   [[nodiscard]] tag isolation() const noexcept;
 
   errand errand_{};  // written before prepare()'s release store to the count
-  std::atomic<const void*> taker_{nullptr};  // the thread that is in take_back()
+  std::atomic<const void*> taker_{nullptr};  // the thread that is in take_back(), until it has it
 };
 
 /// Whether the arena can have a worker. If not, enqueue() would start one all the same. Here and

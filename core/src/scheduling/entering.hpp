@@ -59,13 +59,9 @@ inline const frame* acting_frame(const thread_state& self, place where) noexcept
 frame surroundings(const thread_state& self, place where) noexcept;
 
 /// The thread's context that nothing cancels, in the floating-point mode of `current`.
-inline bridge::context& neutral_context(thread_state& self, const bridge::context* current) {
+inline bridge::context& neutral_context(thread_state& self, bridge::context* current) {
   if (bridge::is_cancelled(self.neutral)) self.neutral.reset();  // by hand, from inside it
-  if (current != nullptr) {
-    bridge::copy_floating_point_mode(self.neutral, *current);
-  } else {
-    self.neutral.capture_fp_settings();
-  }
+  bridge::copy_floating_point_mode(self.neutral, current);
   return self.neutral;
 }
 

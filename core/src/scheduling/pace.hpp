@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -15,65 +16,109 @@
 
 namespace taskscope::detail {
 
+/// What a thief remembers from one visit to the next, of the last kind of callable that it took.
+struct experience {
+  const void* kind = nullptr;
+  std::size_t queued = 0;  // how many it found
+  nanoseconds each{};      // the time for one
+  nanoseconds lag{};       // the time that coming and going took
+  nanoseconds credit{};    // by how much the useful time has outweighed the rest
+};
+
 class pace {
  public:
   /// Starts the clock. `body` is a guess at a subtask's length, until one has been timed.
   explicit pace(nanoseconds body = worst_batch_cost) noexcept : body_(body) {}
 
-  /// A batch of `count` has ended. `sample` is empty if its timed subtask did not run here.
-  void note(std::size_t count, std::optional<nanoseconds> sample) noexcept {
+  /// Lets it lose this much time before it stops paying.
+  void grant(nanoseconds credit) noexcept { credit_ += credit; }
+
+  /// Returns how many of the `queued` subtasks to take first. It carries on from `known`, if that
+  /// is of the same kind.
+  std::size_t begin(const void* kind, std::size_t queued, const experience& known) noexcept {
+    kind_ = kind;
+    queued_ = queued;
+    if (kind != known.kind) return 1;
+    grant(known.credit);
+    // Its share is less than half by what the owner gets through while it comes and goes.
+    const auto lead = static_cast<std::size_t>(known.lag / (known.each + nanoseconds{1}));
+    const std::size_t share = (queued + 1 - std::min(lead, queued - 1)) / 2;
+    return fitting(first_batch_time, known.each, std::min(share, largest_first_batch));
+  }
+
+  /// A batch of `count` has ended, in which the subtasks made `nested_steps` forks and starts of
+  /// their own. `sample` is empty if its timed subtask did not run here.
+  void note(std::size_t count, std::uint32_t nested_steps,
+            std::optional<nanoseconds> sample) noexcept {
     const instant end = now();
     const nanoseconds took = end - std::exchange(last_, end);
     const auto subtasks = static_cast<nanoseconds::rep>(count);
-    const nanoseconds each = took / subtasks;
+    each_ = took / subtasks;
     if (sample) body_ = std::max(*sample - unseen_cost, nanoseconds{});
-    // Time that no cache misses can explain went into some body, whatever the sample says.
-    const nanoseconds useful = std::min(
-        std::max(body_ * subtasks, took - worst_batch_cost - worst_subtask_cost * subtasks), took);
-    useful_ += useful;
-    // A long subtask makes up for the tiny ones around it, but not for ever.
-    credit_ = std::min(credit_ + useful - (took - useful) * 3 / 2, most_credit);
+    // Subtasks may differ widely, and the sample be a short one. But nested scopes take time, and
+    // what no cache misses can explain went into some body.
+    const nanoseconds useful =
+        std::min(std::max({body_ * subtasks, least_step * nested_steps,
+                           took - worst_batch_cost - worst_subtask_cost * subtasks}),
+                 took);
+    // Coming and going cost more than the part that is seen here, which the first batch bears.
+    nanoseconds lost = took - useful;
+    if (batches_ == 0) lag_ = lost *= 2;
+    credit_ = std::min(credit_ + useful - lost, most_credit);
     // The first batches are too small to spread the cost of the visit. They only have to show
     // promise.
-    if (++batches_ <= trial_batches && body_ >= least_promising)
-      credit_ = std::max(credit_, nanoseconds{});
-    next_ = std::clamp(static_cast<std::size_t>(batch_time / (each + nanoseconds{1})),
-                       std::size_t{1}, std::min(4 * count, largest_batch));
+    on_trial_ = ++batches_ <= trial_batches && body_ >= least_promising;
+    next_ = fitting(batch_time, each_, std::min(4 * count, largest_batch));
   }
 
   [[nodiscard]] std::size_t next_batch() const noexcept { return next_; }
 
   /// Whether to take another batch.
-  [[nodiscard]] bool pays() const noexcept { return credit_.count() >= 0; }
+  [[nodiscard]] bool wants_more() const noexcept { return has_paid() || on_trial_; }
 
-  /// Whether it has been at work for so long that other tasks of the arena deserve a turn. It is
-  /// asked between batches: like any TBB worker, a guest first finishes what it has queued itself.
-  [[nodiscard]] bool is_overdue() const noexcept { return last_ - start_ >= time_slice; }
+  /// Whether a last subtask would be done sooner by an owner that is getting on with the others.
+  [[nodiscard]] bool is_too_slow_for_last() const noexcept { return lag_ > each_; }
 
-  /// Whether all of it was worth doing, counting from construction until now. The visit's own cost
-  /// falls mostly on the guest, so half is enough.
-  [[nodiscard]] bool has_paid() const noexcept { return pays() && 2 * useful_ >= now() - start_; }
+  [[nodiscard]] bool has_paid() const noexcept { return batches_ != 0 && credit_.count() >= 0; }
+
+  /// When the last batch ended.
+  [[nodiscard]] instant time() const noexcept { return last_; }
+
+  [[nodiscard]] experience learnt() const noexcept {
+    return {kind_, queued_, each_, lag_, std::max(credit_, nanoseconds{})};
+  }
 
  private:
+  static std::size_t fitting(nanoseconds time, nanoseconds each, std::size_t most) noexcept {
+    return std::clamp(static_cast<std::size_t>(time / (each + nanoseconds{1})), std::size_t{1},
+                      most);
+  }
+
   // Of a sample, this much is the clock itself, or is paid by the owner for each subtask moved.
   static constexpr nanoseconds unseen_cost{50};
+  static constexpr nanoseconds least_step{10};
   static constexpr nanoseconds worst_batch_cost{2000};
   static constexpr nanoseconds worst_subtask_cost{400};
-  static constexpr nanoseconds most_credit{100'000};
+  // A long subtask makes up for the tiny ones around it, but not for ever.
+  static constexpr nanoseconds most_credit{50'000};
   static constexpr nanoseconds least_promising{100};
   static constexpr std::size_t trial_batches = 2;
   // Batches grow until they take this long, which keeps the start order close to the fork order.
   static constexpr nanoseconds batch_time{32'000};
-  static constexpr nanoseconds time_slice{100'000};
   static constexpr std::size_t largest_batch = 256;
+  static constexpr nanoseconds first_batch_time{12'000};
+  static constexpr std::size_t largest_first_batch = 16;
 
-  instant start_ = now();
-  instant last_ = start_;
+  instant last_ = now();
+  const void* kind_ = nullptr;
+  std::size_t queued_ = 0;
   nanoseconds body_;
-  nanoseconds useful_{};
-  nanoseconds credit_{};  // not negative while the bodies are three fifths of the time
+  nanoseconds each_{};
+  nanoseconds lag_{};
+  nanoseconds credit_{};
   std::size_t batches_ = 0;
   std::size_t next_ = 1;
+  bool on_trial_ = false;
 };
 
 }  // namespace taskscope::detail

@@ -2,28 +2,32 @@
 
 namespace taskscope::detail {
 
-void post(scope_node& scope, subtask_record& record, queue_end end) noexcept {
-  {
-    const thread_guard guard(*scope.thread);
-    if (end == queue_end::front) {
-      scope.queue.push_front(record);
-    } else {
-      scope.queue.push_back(record);
-    }
-  }
-  advertise(scope);
-}
+namespace {
 
-void advertise(scope_node& scope) noexcept {
-  if (scope.threads != nullptr) return;
+// Calls `change` under the lock of the scope's thread, and then tells of what is in its queue.
+template <std::invocable Change>
+void announce(scope_node& scope, Change change) noexcept {
   bool wanted = false;
   {
     const thread_guard guard(*scope.thread);
-    if (scope.queue.empty()) return;
+    change();
+    if (scope.threads != nullptr || scope.queue.empty()) return;
     wanted = scope.outlet().attention;
   }
   scope.signal.raise();
   if (wanted) scope.outlet().offer_from_afar(scope.home_arena ? &*scope.home_arena : nullptr);
+}
+
+}  // namespace
+
+void post(scope_node& scope, subtask_record& record, queue_end end) noexcept {
+  announce(scope, [&] {
+    end == queue_end::front ? scope.queue.push_front(record) : scope.queue.push_back(record);
+  });
+}
+
+void advertise(scope_node& scope) noexcept {
+  announce(scope, [] {});
 }
 
 void requeue(lane& here, subtask_record& record) noexcept {

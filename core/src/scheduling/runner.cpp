@@ -1,12 +1,11 @@
 #include "scheduling/runner.hpp"
 
-#include <algorithm>
 #include <array>
 #include <optional>
 #include <thread>
 
 #include "model/tree_walk.hpp"
-#include "platform/hints.hpp"
+#include "scheduling/lookout.hpp"
 #include "scheduling/stealing.hpp"
 
 namespace taskscope::detail {
@@ -14,141 +13,166 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Where visits have not paid, the owner is quicker alone, so a thief waits longer before each. But
-// it does try: a fast owner may be deep in a recursion whose oldest subtask is huge.
-constexpr nanoseconds least_patience = 250ns;
-constexpr nanoseconds most_patience = 256us;
-
-// Waits out the patience, unless the owner gets stuck in something long. Returns how long its steps
-// have been taking.
-nanoseconds watch(const thread_state& victim, nanoseconds patience) noexcept {
-  constexpr nanoseconds longest_look = 3us;  // each look costs the owner a cache miss
-  const nanoseconds look = std::min(patience, longest_look);
-  instant time = now();
-  std::uint32_t steps = victim.steps.load(std::memory_order_relaxed);
-  for (const instant end = time + patience;;) {
-    for (const instant until = time + look; time < until; time = now()) cpu_relax();
-    const std::uint32_t before = std::exchange(steps, victim.steps.load(std::memory_order_relaxed));
-    if (steps == before || time >= end) return look / std::max(steps - before, 1U);
-    std::this_thread::yield();  // in case threads outnumber cores
-    time = now();
-  }
-}
-
-// The lines that a visit reads would otherwise arrive one after another. The node may be gone.
-void prefetch(const thread_state& victim, const void* node) noexcept {
-  __builtin_prefetch(&victim.lock, 1);
-  __builtin_prefetch(&victim.bottom.above);
-
-  for (std::size_t offset = 0; offset < sizeof(scope_node); offset += cache_line) {
-    __builtin_prefetch(static_cast<const char*>(node) + offset);
-  }
-}
-
 // Whether this thread, which is in a TBB wait without isolation, must leave the station's work
 // alone: the code beneath that wait may hold a lock that the work needs. That goes for all work on
 // top of a subtask or hook, which gets here through task_arena::execute() or a flow graph; and for
 // a scope's work on top of its owner.
 bool must_decline(const thread_state& self, const station& source) noexcept {
-  if (self.running->hook) return true;
+  if (self.running->hook || self.running_lane() != nullptr) return true;
   if (self.top == &self.bottom) return false;
-  for (const lane* next = self.top; next != &self.bottom; next = next->below) {
-    if (next->has_subtasks() && next->floor != nullptr) return true;
-  }
   for (const station* next = &source; next != nullptr; next = next->upstream) {
     if (next->base.thread == &self) return true;
   }
   return false;
 }
 
-struct visit_result {
-  loot work;
-  std::array<station*, 2> resend{};  // their runners have been prepared, which keeps them alive
-  std::optional<bridge::errand> declined;
-};
-
-// The caller holds the lock of the station's thread.
-void visit_station(const thread_state& self, station& source, visit_result& result) noexcept {
-  const bool may_take = !must_decline(self, source);
-  const bool more = walk_thread(source.base, [&](lane& next) {
-    if (!can_steal(next) || &next.outlet() != &source) return false;
-    if (!may_take || result.work) return true;
-    result.work = take(next);
-    return can_steal(next);
+// Calls `found` on the station's lanes that have something to steal, oldest first, until it returns
+// true. The caller holds the lock of the station's thread.
+template <lane_visitor Found>
+bool find_work(station& source, Found found) noexcept {
+  return walk_thread(source.base, [&](lane& next) {
+    return can_steal(next) && &next.outlet() == &source && found(next);
   });
-  if (!more || (!may_take && !bridge::can_enqueue())) {
-    source.runner_out = false;
-    source.attention = true;
-  } else if (may_take || result.declined) {
-    source.runner.prepare(source.errand());
-    result.resend[result.resend[0] != nullptr ? 1 : 0] = &source;
-  } else {
-    result.declined = source.errand();
-  }
 }
 
-visit_result visit(const thread_state& self, thread_state& victim, std::uint64_t station_id,
-                   bool watching) noexcept {
-  visit_result result;
-  const thread_guard guard(victim);
-  if (lane* base = victim.find(station_id)) visit_station(self, base->outlet(), result);
-  if (watching) {
-    victim.watcher.store(nullptr, std::memory_order_relaxed);
-    if (station* other = std::exchange(victim.watched_station, nullptr)) {
-      visit_station(self, *other, result);
-    }
-  }
-  return result;
+void give_up(station& source) noexcept {
+  source.runner_out = false;
+  source.attention = true;
 }
 
 void retry_errand(const bridge::errand& job) noexcept;
 
-// A declined errand goes to the arena's shared queue: in this thread's deque it would be popped
-// again at once, ahead of the tasks that the thread is waiting for.
+// To the arena's shared queue: in this thread's deque the errand would be popped again at once,
+// ahead of the tasks that the thread is waiting for, and of those that others have enqueued.
 void pass_on(const bridge::errand& job) noexcept {
   bridge::enqueue({retry_errand, job.thread, job.station_id, job.scope, nullptr});
 }
 
-// Returns false if this thread had to leave the work to another.
-bool try_errand(const bridge::errand& job) noexcept {
-  auto& victim = *static_cast<thread_state*>(job.thread);
-  thread_state* const self = try_this_thread();
-  if (self == nullptr) {
-    if (bridge::can_enqueue()) pass_on(job);
-    return false;
-  }
-  // After a long stay, the runner that this thread sent out again goes behind the arena's enqueued
-  // tasks. From its own deque it would come first, and one large scope would keep the thread.
-  if (std::exchange(self->overstayed, 0) == job.station_id && bridge::can_enqueue()) {
-    pass_on(job);
-    return true;
-  }
-  const nanoseconds patience = victim.patience.load(std::memory_order_relaxed);
-  bool watching = false;
-  std::optional<nanoseconds> step;
-  if (self != &victim && patience != 0ns) {
-    const bridge::dispatcher* nobody = nullptr;
-    watching = job.sender != nullptr && victim.watcher.compare_exchange_strong(nobody, job.sender);
-    step = watch(victim, patience);
+// One thread's visits to another, from picking up a runner until it returns to TBB.
+class thief {
+ public:
+  thief(thread_state& self, const bridge::errand& job) noexcept
+      : self_(self),
+        victim_(*static_cast<thread_state*>(job.thread)),
+        lookout_(job),
+        errand_(job),
+        fills_arena_(job.sender != nullptr && tbb::this_task_arena::max_concurrency() == 2) {}
+
+  // Returns false if it had to leave some work to another thread.
+  bool run() noexcept {
+    do {
+      pace timing = lookout_.wait(self_);
+      if (leave_by_ == never) leave_by_ = timing.time() + time_slice;
+      visit(timing);
+      lookout_.report(timing.has_paid());
+      if (errand_ && now() >= leave_by_ && bridge::can_enqueue()) {
+        pass_on(*std::exchange(errand_, std::nullopt));
+      }
+    } while (errand_ || lookout_.is_watching());
+    return !declined_;
   }
 
-  prefetch(victim, job.scope);
-  pace timing = step ? pace(*step) : pace();
-  const visit_result found = visit(*self, victim, job.station_id, watching);
-  const std::uint64_t resent_id = found.resend[0] != nullptr ? found.resend[0]->base.id : 0;
-  for (station* source : found.resend) {
-    if (source != nullptr) source->runner.spawn(nullptr);
+ private:
+  static constexpr nanoseconds time_slice = 100us;
+
+  struct haul {
+    subtask_queue batch;
+    std::optional<guest> here;
+  };
+
+  void visit(pace& timing) noexcept {
+    haul taken;
+    std::array<std::optional<bridge::errand>, 2> left;
+    {
+      const thread_guard guard(victim_);
+      if (station* source = finish_errand()) left[0] = rob(*source, timing, taken);
+      if (station* source = lookout_.sign_off()) left[1] = rob(*source, timing, taken);
+    }
+    for (const std::optional<bridge::errand>& job : left) {
+      if (job) pass_on(*job);
+    }
+    if (!taken.here) return;
+    work_on(*taken.here, taken.batch, timing);
+    // Now, as the owner wants the lock as soon as its last guest has left.
+    look_again(taken.here->scope, timing);
+    taken.here->detach();
   }
-  if (found.declined) pass_on(*found.declined);
-  if (found.work) {
-    guest here = guest_for(*self, found.work);
-    serve(here, found.work.batch, stay::while_it_pays, timing);
-    if (timing.is_overdue()) self->overstayed = resent_id;
+
+  // The station that it was sent to, if that is still there. The caller holds the victim's lock.
+  station* finish_errand() noexcept {
+    const std::optional<bridge::errand> job = std::exchange(errand_, std::nullopt);
+    const lane* const base = job ? victim_.find(job->station_id) : nullptr;
+    return base != nullptr ? &base->outlet() : nullptr;
   }
-  const nanoseconds next =
-      timing.has_paid() ? 0ns : std::clamp(2 * patience, least_patience, most_patience);
-  if (next != patience) victim.patience.store(next, std::memory_order_relaxed);
-  return !found.declined;
+
+  // Returns an errand for another thread, if this one cannot see to the station's work.
+  std::optional<bridge::errand> rob(station& source, pace& timing, haul& taken) noexcept {
+    const bool declines = must_decline(self_, source);
+    const bool may_take = !declines && !taken.here;
+    const bool more = find_work(source, [&](lane& next) {
+      if (!may_take || taken.here) return true;
+      const loot work =
+          take(next, timing.begin(next.queue.front().ops, next.queue.size(), self_.learnt));
+      taken.batch = work.batch;
+      taken.here.emplace(lane_kind::helper, self_, *work.scope, *work.scope->task.inherited);
+      if (work.scope->thread == &victim_) {
+        // A runner could only reach the owner, which would decline it, and helps without one.
+        taken.here->own_station.runner_out = fills_arena_;
+        taken.here->enlist();
+      }
+      return can_steal(next);
+    });
+    if (more && may_take) {
+      errand_ = source.errand();
+    } else if (more && bridge::can_enqueue()) {
+      declined_ = declined_ || declines;
+      return source.errand();
+    } else {
+      give_up(source);
+    }
+    return std::nullopt;
+  }
+
+  // Meanwhile its errand is out as a runner of its own, for a third thread to pick up.
+  void work_on(guest& here, const subtask_queue& batch, pace& timing) noexcept {
+    std::optional<bridge::runner> relay;
+    if (errand_ && !fills_arena_) {
+      relay.emplace(here.scope->context).prepare(*errand_);
+      relay->spawn(nullptr);
+    }
+    work_as(here, batch, stay::while_it_pays, timing, leave_by_);
+    if (relay && !relay->take_back()) errand_.reset();
+    self_.learnt = timing.learnt();
+  }
+
+  void look_again(const scope_node* scope, const pace& timing) noexcept {
+    const thread_guard guard(victim_);
+    station* const source = finish_errand();
+    bool urgent = false;
+    if (source != nullptr && find_work(*source, [&](const lane& next) {
+          urgent = &next != scope || next.queue.size() != 1 || !timing.is_too_slow_for_last();
+          return true;
+        })) {
+      errand_ = source->errand();
+    } else if (source != nullptr) {
+      give_up(*source);
+    }
+    if (!urgent && timing.has_paid() && timing.time() < leave_by_) lookout_.stay_on();
+  }
+
+  thread_state& self_;
+  thread_state& victim_;
+  lookout lookout_;
+  std::optional<bridge::errand> errand_;  // set while a station counts on this thread to come
+  bool fills_arena_;                      // with the victim, it holds all the slots
+  instant leave_by_ = never;
+  bool declined_ = false;
+};
+
+bool try_errand(const bridge::errand& job) noexcept {
+  if (thread_state* const self = try_this_thread()) return thief(*self, job).run();
+  if (bridge::can_enqueue()) pass_on(job);
+  return false;
 }
 
 void retry_errand(const bridge::errand& job) noexcept {

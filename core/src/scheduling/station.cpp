@@ -33,6 +33,8 @@ bool station::is_away() const noexcept {
           self.watched_station == nullptr) {
         self.watched_station = this;
         shares_watcher_ = true;
+        self.rung_for.store(base.scope, std::memory_order_relaxed);
+        count_up(self.bell);
       } else {
         // Nobody else can enter an arena with one slot. And if is_away() cannot tell, taking the
         // runner back may depend on a worker.

@@ -49,7 +49,6 @@ class station {
   lane& base;                        // the lowest lane that it serves
   station* upstream = nullptr;       // that of the work which this one's descends from
   tbb::task_arena* arena = nullptr;  // from options
-  bridge::runner runner;
 
   // Guarded by the thread's lock.
   bool attention = true;
@@ -62,6 +61,9 @@ class station {
 
   const bridge::dispatcher* seat_ = nullptr;  // stands for its arena; null if unknown
   bool shares_watcher_ = false;               // for its thread only
+
+ public:
+  bridge::runner runner;  // last, so that the rest shares a cache line
 };
 
 }  // namespace taskscope::detail

@@ -12,27 +12,14 @@ namespace {
 
 subtask_queue take_batch(lane& source, std::size_t most) noexcept {
   subtask_queue batch;
+  if (!source.queue.empty()) prefetch_for_writing(&source.queue.front());
   for (std::size_t count = std::min(most, (source.queue.size() + 1) / 2); count != 0; --count) {
     subtask_record& record = source.queue.pop_front();
-    if (count > 6) prefetch_onward(&record, record.next);
+    prefetch_onward(&record, record.next, count - 1);
     mark_shared(record);
     batch.push_back(record);
   }
   return batch;
-}
-
-subtask_queue take_more(scope_node& scope, std::size_t most) noexcept {
-  if (most == 0 && scope.max_concurrency == 0) return {};
-  bool abandons = false;
-  {
-    const thread_guard guard(*scope.thread);
-    const subtask_queue batch = take_batch(scope, most);
-    if (!batch.empty() || scope.max_concurrency == 0) return batch;
-    --scope.slots_taken;
-    abandons = !scope.queue.empty();
-  }
-  if (abandons) advertise(scope);  // those who found no free slot have stopped looking
-  return {};
 }
 
 void run_batch(guest& here, const subtask_queue& batch) noexcept {
@@ -61,7 +48,10 @@ std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
     case stay::while_it_pays:
       // Discarding is quicker for the owner, which has the records in its cache.
       if (scope.why.load(std::memory_order_relaxed) != cause::none) return 0;
-      return !timing.is_overdue() && (timing.pays() || owner_is_stuck) ? most : 0;
+      if (owner_is_stuck) return most;
+      return timing.wants_more() && !(scope.queue.size() == 1 && timing.is_too_slow_for_last())
+                 ? most
+                 : 0;
     case stay::while_standing_in:
       return is_standing_in(scope) ? 1 : 0;
     case stay::while_there_is_work:
@@ -72,30 +62,53 @@ std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
   return 0;
 }
 
-}  // namespace
-
-loot take(lane& source) noexcept {
-  scope_node& scope = *source.scope;
-  scope.hold();
-  if (scope.max_concurrency != 0) ++scope.slots_taken;
-  return {&scope, take_batch(source, 1)};
-}
-
-void serve(guest& here, subtask_queue batch, stay policy, pace& timing) noexcept {
-  scope_node& scope = *here.scope;
-  here.attach();
-
-  for (std::uint32_t steps = scope.thread->steps.load(std::memory_order_relaxed); !batch.empty();) {
-    run_batch(here, batch);
-    timing.note(batch.size(), here.sample_time);
+// `steps` is the count of the scope's thread as of the last call.
+subtask_queue take_more(scope_node& scope, stay policy, const pace& timing,
+                        std::uint32_t& steps) noexcept {
+  bool abandons = false;
+  {
+    const thread_guard guard(*scope.thread);
     // An owner that is busy with one long thing is not slowed by losing tiny ones.
     const std::uint32_t before =
         std::exchange(steps, scope.thread->steps.load(std::memory_order_relaxed));
-    const bool owner_is_stuck = steps == before;
-    batch = take_more(scope, appetite(scope, policy, timing, owner_is_stuck));
+    const subtask_queue batch = take_batch(scope, appetite(scope, policy, timing, steps == before));
+    if (!batch.empty() || scope.max_concurrency == 0) return batch;
+    --scope.slots_taken;
+    abandons = !scope.queue.empty();
+  }
+  if (abandons) advertise(scope);  // those who found no free slot have stopped looking
+  return {};
+}
+
+}  // namespace
+
+loot take(lane& source, std::size_t most) noexcept {
+  scope_node& scope = *source.scope;
+  scope.hold();
+  if (scope.max_concurrency != 0) ++scope.slots_taken;
+  return {&scope, take_batch(source, scope.max_concurrency != 0 ? 1 : most)};
+}
+
+void work_as(guest& here, subtask_queue batch, stay policy, pace& timing, instant until) noexcept {
+  scope_node& scope = *here.scope;
+  const auto steps_of = [](const thread_state* thread) {
+    return thread->steps.load(std::memory_order_relaxed);
+  };
+  here.attach();
+  const bridge::floating_point_guard mode(scope.context);
+  std::uint32_t owner_steps = 0;
+  while (!batch.empty()) {
+    const std::uint32_t own_before = steps_of(here.thread);
+    run_batch(here, batch);
+    scope.prefetch_locked();
+    const std::uint32_t own_steps = steps_of(here.thread) - own_before;
+    timing.note(batch.size(),
+                own_steps - std::min(own_steps, static_cast<std::uint32_t>(batch.size())),
+                here.sample_time);
+    batch =
+        take_more(scope, timing.time() < until ? policy : stay::not_at_all, timing, owner_steps);
   }
   here.own_station.recall();
-  here.detach();
 }
 
 }  // namespace taskscope::detail

@@ -35,23 +35,26 @@ inline bool can_steal(const lane& source) noexcept {
   return can_start(source) && source.scope->threads == nullptr;
 }
 
-/// Takes the oldest subtask of a lane that can_start(), under its thread's lock.
-loot take(lane& source) noexcept;
+/// Takes the oldest subtasks of a lane that can_start(), under its thread's lock: half at most.
+loot take(lane& source, std::size_t most = 1) noexcept;
 
 /// How long a guest keeps coming back to the scope's own queue.
 enum class stay : std::uint8_t {
   not_at_all,
-  while_it_pays,      // a TBB worker, and for one time slice at most
+  while_it_pays,      // a TBB worker
   while_standing_in,  // a spare thread
   while_there_is_work,
 };
 
-/// Runs the batch, and more as `policy` says. Afterwards the hold has been given up.
-void serve(guest& here, subtask_queue batch, stay policy, pace& timing) noexcept;
+/// Attaches the guest, and runs the batch and more as `policy` says. It takes none after `until`.
+void work_as(guest& here, subtask_queue batch, stay policy, pace& timing,
+             instant until = never) noexcept;
 
+/// The same, and then it leaves, which gives up the hold.
 inline void serve(guest& here, const subtask_queue& batch, stay policy) noexcept {
   pace timing;
-  serve(here, batch, policy, timing);
+  work_as(here, batch, policy, timing);
+  here.detach();
 }
 
 /// A lane for the loot's scope on this thread.

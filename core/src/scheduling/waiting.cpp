@@ -58,6 +58,8 @@ class waiter {
  private:
   enum class status : std::uint8_t { done, own_work, elsewhere };
 
+  static constexpr nanoseconds least_patience = 500ns;
+
   [[nodiscard]] bridge::runner& runner() const noexcept { return scope_.own_station.runner; }
 
   [[nodiscard]] bool runs_own_queue() const noexcept {
@@ -118,12 +120,13 @@ class waiter {
     if (work) {
       const bool once = goal_ == goal::room && work.scope == &scope_;
       guest here = guest_for(*self, work);
-      serve(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work, timing);
+      work_as(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work, timing);
+      here.detach();
       paid = timing.has_paid();
       nap_ = 0ns;
     }
     const bool must_hurry = paid || goal_ == goal::room || algorithm_ != 0;
-    patience_ = must_hurry ? 0ns : std::clamp<nanoseconds>(2 * patience_, 500ns, 32us);
+    patience_ = must_hurry ? 0ns : std::clamp<nanoseconds>(2 * patience_, least_patience, 32us);
     return static_cast<bool>(work);
   }
 
@@ -170,7 +173,7 @@ class waiter {
       if (!spin_for(spin_time, [&] { return scope_.signal.is_raised() || new_algorithm(); })) {
         nap_ = spin_time;
       }
-      __builtin_prefetch(&scope_.thread->lock, 1);  // the last guest had it, and inspect() is next
+      scope_.prefetch_locked();  // the last guest had it all, and inspect() is next
     } else {
       if (current_thread != nullptr) current_thread->lock.unbias();
       // While a task of the tree is blocked, a joiner that sleeps leaves a vacancy too. Otherwise
@@ -190,7 +193,7 @@ class waiter {
   goal goal_;
   bridge::tag algorithm_ = 0;  // a running subtask that may have TBB tasks to share
   bool seen_algorithm_ = false;
-  nanoseconds patience_{};
+  nanoseconds patience_ = goal_ == goal::end ? least_patience : 0ns;
   nanoseconds nap_{};  // 0 while it still spins
 };
 
