@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <stop_token>
 #include <string>
@@ -64,6 +65,24 @@ TEST_CASE("a thread's name is cut to 15 bytes, and not refused") {
     prctl(PR_GET_NAME, name.data());
   }).join();
   CHECK(std::string(name.data()) == "0123456789abcde");
+}
+
+bool is_blocked(int signal) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  return sigismember(&mask, signal) == 1;
+}
+
+TEST_CASE("a thread starts with the signals refused that its creator had refused") {
+  const bool before = is_blocked(SIGUSR1);
+  {
+    const os::signals_refused inherited;
+    std::thread([] {
+      CHECK(is_blocked(SIGUSR1));
+      CHECK_FALSE(is_blocked(SIGSEGV));  // a fault with that blocked is undefined
+    }).join();
+  }
+  CHECK(is_blocked(SIGUSR1) == before);
 }
 
 // Runs `body` in a child process, which exits with what it returns. Returns that.

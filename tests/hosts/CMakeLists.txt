@@ -5,8 +5,10 @@ target_compile_options(host_workload PRIVATE -O0)
 set_target_properties(host_workload PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
-taskscope_test_program(hosts child_process.cpp ending.cpp threads.cpp unwinding.cpp)
+taskscope_test_program(hosts child_process.cpp ending.cpp signals.cpp threads.cpp unwinding.cpp)
 target_link_libraries(hosts PRIVATE host_workload)
+target_include_directories(hosts PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
+target_compile_definitions(hosts PRIVATE $<$<BOOL:${TASKSCOPE_PORTABLE}>:TASKSCOPE_PORTABLE>)
 
 # What these tests show depends on what the process did before, so each gets a process of its own.
 function(taskscope_test_each_case source)
@@ -25,6 +27,7 @@ endfunction()
 
 taskscope_test_each_case(threads.cpp 1 2 8 64)
 taskscope_test_each_case(unwinding.cpp 1 2 8)
+taskscope_test_each_case(signals.cpp 1 2)
 # On more threads than cores the tests run inside an arena, where tbb::finalize cannot.
 taskscope_test_each_case(ending.cpp 1 cores)
 # The sanitizers' own runtimes do not survive fork() in a process that has threads.

@@ -86,6 +86,7 @@ class timer {
 
   void start() {
     try {
+      const os::signals_refused inherited;
       std::thread([this] { run(); }).detach();
     } catch (const std::system_error& error) {
       throw std::system_error(error.code(), "taskscope could not start its timer thread");
@@ -111,7 +112,6 @@ class timer {
 
   void run() noexcept {
     os::name_this_thread("taskscope-timer");
-    os::refuse_signals();
     os::wake_punctually();
     std::unique_lock lock(mutex_);
     for (;;) {

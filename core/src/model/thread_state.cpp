@@ -37,8 +37,19 @@ void on_thread_exit(void* value) noexcept {
   if (state->top == &state->bottom) return_thread_state{}(state);
 }
 
+// Even with no scope open, the timer may be visiting a thread when the process forks, and a spare
+// thread may be returning its state. In the child nobody would let go of those locks.
+void free_locks() noexcept {
+  std::construct_at(&threads.lock);
+  threads.unused = nullptr;  // the list may be half changed
+  for (thread_state* next = first_known_thread(); next != nullptr; next = next->next_known) {
+    std::construct_at(&next->lock);
+  }
+}
+
 const os::thread_exit_hook& exit_hook() {
   static const os::thread_exit_hook hook(on_thread_exit);
+  [[maybe_unused]] static const bool survives_fork = (os::after_fork(free_locks), true);
   return hook;
 }
 

@@ -115,7 +115,8 @@ struct thread_state {
   thread_state* next_unused = nullptr;
 };
 
-/// Null until the thread first needs a state.
+/// Null until the thread first needs a state. Under this model it is read without a call. In return
+/// all thread-local data of the module must fit in what glibc keeps in reserve for dlopen().
 [[gnu::tls_model("initial-exec")]] extern thread_local constinit thread_state* current_thread;
 
 /// A state that has been set aside for a thread about to start, which then cannot fail to get one.

@@ -20,8 +20,8 @@ inline instant saturating_add(instant time, nanoseconds delay) noexcept {
   return instant(nanoseconds(sum));
 }
 
-/// While `time` is far off it reads only the coarse clock. Should that stall for longer than the
-/// kernel allows, the answer is late, and the timer makes up for it.
+/// While `time` is far off it reads only the coarse clock. Should that stall for longer than
+/// os::coarse_lag(), the answer is late, and the timer makes up for it.
 bool has_passed(instant time) noexcept;
 
 }  // namespace taskscope::detail

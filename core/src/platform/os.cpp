@@ -150,14 +150,16 @@ void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, nam
 // One nanosecond is the least: 0 would bring back the default, usually 50 µs.
 void wake_punctually() noexcept { prctl(PR_SET_TIMERSLACK, 1UL); }
 
-void refuse_signals() noexcept {
+signals_refused::signals_refused() noexcept {
   sigset_t blocked;
   sigfillset(&blocked);
   for (const int kept : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
     sigdelset(&blocked, kept);  // for the host's crash handler and profiler
   }
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before_);
 }
+
+signals_refused::~signals_refused() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 void after_fork(void (*reset)()) noexcept { pthread_atfork(nullptr, nullptr, reset); }
 

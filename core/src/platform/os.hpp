@@ -4,6 +4,7 @@
 // checked by tests/assumptions/linux_*.cpp, and for the loader by tests/hosts/plugin_loader.cpp.
 
 #include <atomic>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -54,8 +55,17 @@ void name_this_thread(const std::string& name) noexcept;
 /// Asks the kernel not to round this thread's timed waits up. Threads that it starts inherit that.
 void wake_punctually() noexcept;
 
-/// Leaves asynchronous signals to the program's own threads.
-void refuse_signals() noexcept;
+/// A thread that is started while this exists leaves asynchronous signals to the program's own
+/// threads. It inherits the mask: one that it set itself would come too late.
+class signals_refused {
+ public:
+  signals_refused() noexcept;
+  signals_refused(const signals_refused&) = delete;
+  ~signals_refused();
+
+ private:
+  sigset_t before_{};
+};
 
 /// Has `reset` called in the child of every fork(), where only the forking thread lives on, and
 /// each lock is as some thread left it. glibc has made malloc() usable again by then. Registering

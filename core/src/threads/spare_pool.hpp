@@ -1,6 +1,7 @@
 #pragma once
 
 // The process's spare threads. They are reused, newest first, and end after a while without work.
+// Like TBB's workers, each keeps the signal mask, affinity and priority of the one that started it.
 
 #include "scheduling/stealing.hpp"
 

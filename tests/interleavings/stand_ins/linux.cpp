@@ -45,7 +45,8 @@ void* map_aligned(std::size_t size, bool /*huge_pages*/) { return model::allocat
 void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
-void refuse_signals() noexcept {}
+signals_refused::signals_refused() noexcept = default;
+signals_refused::~signals_refused() = default;
 void after_fork(void (* /*in_child*/)()) noexcept {}
 thread_exit_hook::thread_exit_hook(void (* /*at_exit*/)(void*)) {}
 void thread_exit_hook::set(void* /*value*/) const noexcept {}
