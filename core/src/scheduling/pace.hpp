@@ -61,9 +61,9 @@ class pace {
         std::min(std::max({body_ * subtasks, least_step * nested_steps,
                            took - worst_batch_cost - worst_subtask_cost * subtasks}),
                  took);
-    // Coming and going cost more than the part that is seen here, which the first batch bears.
+    // The first batch bears the coming and going, of whose cache misses only half are seen here.
     nanoseconds lost = took - useful;
-    if (batches_ == 0) lag_ = lost *= 2;
+    if (batches_ == 0) lag_ = lost += std::max(lost - own_cost, nanoseconds{});
     credit_ = std::min(credit_ + useful - lost, most_credit);
     // The first batches are too small to spread the cost of the visit. They only have to show
     // promise.
@@ -96,6 +96,7 @@ class pace {
 
   // Of a sample, this much is the clock itself, or is paid by the owner for each subtask moved.
   static constexpr nanoseconds unseen_cost{50};
+  static constexpr nanoseconds own_cost{250};  // of a first batch, without any cache miss
   static constexpr nanoseconds least_step{10};
   static constexpr nanoseconds worst_batch_cost{2000};
   static constexpr nanoseconds worst_subtask_cost{400};
