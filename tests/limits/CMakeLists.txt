@@ -1,5 +1,16 @@
 # Sanitizers change both stack frames and memory, so these run in the release build alone.
 set_property(DIRECTORY PROPERTY LABELS once)
 
-taskscope_test_program(limits gauges.cpp nesting.cpp bursts.cpp sleepers.cpp deadlines.cpp)
-taskscope_test_on_threads(limits 1 2)
+set(topics bursts deadlines nesting sleepers)
+list(TRANSFORM topics APPEND .cpp OUTPUT_VARIABLE sources)
+taskscope_test_program(limits gauges.cpp ${sources})
+
+# A process for each topic, so that those which wait overlap those which work.
+foreach(topic IN LISTS topics)
+  foreach(threads 1 2)
+    add_test(NAME limits.${topic}.${threads}
+      COMMAND limits --threads=${threads} --source-file=*/${topic}.cpp)
+    set_tests_properties(limits.${topic}.${threads} PROPERTIES
+      TIMEOUT 300 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+  endforeach()
+endforeach()

@@ -42,7 +42,7 @@ std::size_t queue_up(std::size_t count, Leave leave) {
 }
 
 TEST_CASE("ten million queued subtasks all run, in 100 bytes each, and the memory comes back") {
-  at_two_sizes("queued subtasks", 10'000'000, [](std::size_t count) {
+  at_size("queued subtasks", 10'000'000, [](std::size_t count) {
     CHECK(count == queue_up(count, [](ts::scope<>& scope, std::latch& queued) {
             queued.count_down();
             scope.join();
@@ -51,7 +51,7 @@ TEST_CASE("ten million queued subtasks all run, in 100 bytes each, and the memor
 }
 
 TEST_CASE("cancelling a long queue runs no more of it, and the memory comes back") {
-  at_two_sizes("cancelled subtasks", 2'000'000, [](std::size_t count) {
+  at_size("cancelled subtasks", 2'000'000, [](std::size_t count) {
     const std::size_t runs = queue_up(count, [](ts::scope<>& scope, std::latch& queued) {
       scope.cancel();
       queued.count_down();
@@ -62,7 +62,7 @@ TEST_CASE("cancelling a long queue runs no more of it, and the memory comes back
 }
 
 TEST_CASE("the memory of kept handles comes back when they are dropped") {
-  at_two_sizes("handles in a chain", 1'000'000, [](std::size_t count) {
+  at_size("handles in a chain", 1'000'000, [](std::size_t count) {
     const long before = resident_bytes();
     {
       std::vector<ts::subtask<std::size_t>> chain;
@@ -79,7 +79,7 @@ TEST_CASE("the memory of kept handles comes back when they are dropped") {
 }
 
 TEST_CASE("a stream under max_pending stays flat") {
-  at_two_sizes("streamed subtasks", 3'000'000, [](std::size_t count) {
+  at_size("streamed subtasks", 3'000'000, [](std::size_t count) {
     const long before = resident_bytes();
     long peak = before;
     std::size_t sum = 0;
@@ -96,7 +96,7 @@ TEST_CASE("a stream under max_pending stays flat") {
 }
 
 TEST_CASE("a stream of failures stays flat, and each is counted") {
-  at_two_sizes("failures", 100'000, [](std::size_t count) {
+  at_size("failures", 100'000, [](std::size_t count) {
     const long before = resident_bytes();
     auto scope = ts::open(ts::await_all_or_throw{}, {.max_pending = 1000});
     for (std::size_t index = 0; index != count; ++index) {
@@ -110,7 +110,7 @@ TEST_CASE("a stream of failures stays flat, and each is counted") {
 }
 
 TEST_CASE("threads that come and go leave no memory behind") {
-  at_two_sizes("passing threads", 2000, [](std::size_t count) {
+  at_size("passing threads", 2000, [](std::size_t count) {
     const long before = resident_bytes();
     for (std::size_t index = 0; index != count; ++index) {
       std::thread([] { ts::all([] {}, [] {}); }).join();

@@ -37,7 +37,7 @@ class scope_pile {
 };
 
 TEST_CASE("100,000 scopes with deadlines can be open and working, and the memory comes back") {
-  at_two_sizes("open deadlines", deadline_count, [](std::size_t count) {
+  at_size("open deadlines", deadline_count, [](std::size_t count) {
     const long before = resident_bytes();
     std::atomic<std::size_t> runs = 0;
     {
@@ -52,7 +52,7 @@ TEST_CASE("100,000 scopes with deadlines can be open and working, and the memory
 }
 
 TEST_CASE("100,000 deadlines all fire while their owner does nothing") {
-  at_two_sizes("deadlines that fire", deadline_count, [](std::size_t count) {
+  at_size("deadlines that fire", deadline_count, [](std::size_t count) {
     std::latch fired(static_cast<std::ptrdiff_t>(count));
     const auto note = [&] { fired.count_down(); };
     std::deque<std::stop_callback<decltype(note)>> callbacks;

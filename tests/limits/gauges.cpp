@@ -50,8 +50,11 @@ long resident_bytes() {
 
 long thread_count() { return status_field("Threads:"); }
 
-void at_two_sizes(const char* what, std::size_t size,
-                  const std::function<void(std::size_t)>& work) {
+void at_size(const char* what, std::size_t size, const std::function<void(std::size_t)>& work) {
+  if (std::getenv("TASKSCOPE_GROWTH") == nullptr) {
+    work(size);
+    return;
+  }
   const double small = milliseconds_for(work, size / 10);
   const double large = milliseconds_for(work, size);
   std::printf("%zu %s: %.0f ms of processor time, %.1f times that of a tenth as many\n", size, what,

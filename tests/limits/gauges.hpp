@@ -14,8 +14,9 @@ long resident_bytes();
 
 long thread_count();
 
-/// Calls `work` with a tenth of `size` and then with all of it, and prints the processor time of
-/// each. The times are for people to read: a busy machine would make a check of them flaky.
-void at_two_sizes(const char* what, std::size_t size, const std::function<void(std::size_t)>& work);
+/// Calls `work` with `size`. If TASKSCOPE_GROWTH is set, it first does so with a tenth of that, and
+/// prints the processor time of each. The times are for people to read: a busy machine would make a
+/// check of them flaky.
+void at_size(const char* what, std::size_t size, const std::function<void(std::size_t)>& work);
 
 }  // namespace limits

@@ -52,18 +52,18 @@ TEST_CASE("2,000 sleepers get at most 1,024 spare threads, which leave again") {
 }
 
 TEST_CASE("sleepers overlap up to that number, and a cancellation wakes them all") {
-  at_two_sizes("sleepers on spare threads", 1000,
-               [](std::size_t count) { wake_sleepers({}, count, static_cast<long>(count)); });
+  at_size("sleepers on spare threads", 1000,
+          [](std::size_t count) { wake_sleepers({}, count, static_cast<long>(count)); });
 }
 
 TEST_CASE("2,000 sleepers with a thread each all overlap, and a cancellation wakes them all") {
-  at_two_sizes("sleepers on their own threads", sleeper_count, [](std::size_t count) {
+  at_size("sleepers on their own threads", sleeper_count, [](std::size_t count) {
     wake_sleepers({.threads = ts::named_threads("sleeper")}, count, static_cast<long>(count));
   });
 }
 
 TEST_CASE("2,000 short sleepers all finish") {
-  at_two_sizes("short sleepers", sleeper_count, [](std::size_t count) {
+  at_size("short sleepers", sleeper_count, [](std::size_t count) {
     std::atomic<std::size_t> finished = 0;
     auto scope = ts::open();
     for (std::size_t index = 0; index != count; ++index) {

@@ -1,13 +1,33 @@
 #!/usr/bin/env bash
 # usage: check.sh CHECK SOURCE BUILD
-# Runs one of the checks at the end of this file, in a scratch folder outside the checkout.
+# Runs one of the checks at the end of this file, in a scratch folder under BUILD.
+#
+# Every step runs every time. But a check that has passed keeps its build folders for as long as
+# nothing that it reads changes, which spares the next run the compiling.
 set -euo pipefail
 check=$1 source=$2 build=$3
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-cp -r "$source/tests/package/user" user
+scratch=$build/tests/package/$check
 unset CXXFLAGS CMAKE_BUILD_TYPE
+
+fingerprint() {
+  local folders=({core,joiners,integration})
+  [[ $check != headers ]] || folders=({core,joiners,integration}/{include,CMakeLists.txt})
+  {
+    echo "$source $CMAKE_GENERATOR $TBB_DIR"
+    "$CXX" --version
+    cmake --version
+    cd "$source"
+    find CMakeLists.txt cmake tests/package "${folders[@]}" "$build/CMakeCache.txt" -type f -print0 |
+      sort -z | xargs -0 cksum
+  } | cksum
+}
+
+inputs=$(fingerprint)
+[[ -f $scratch/passed && $(<"$scratch/passed") == "$inputs" ]] || rm -rf "$scratch"
+mkdir -p "$scratch/builds"
+cd "$scratch"
+find . -mindepth 1 -maxdepth 1 ! -name builds -exec rm -rf {} +
+cp -rp "$source/tests/package/user" user
 
 # As on a machine that has oneTBB and nothing else.
 only_tbb=(--no-warn-unused-cli -DCMAKE_DISABLE_FIND_PACKAGE_{spdlog,nlohmann_json,doctest,benchmark,CLI11,PkgConfig}"=ON")
@@ -26,11 +46,10 @@ lacks() {
 
 # refused MESSAGE CMAKE_ARGUMENTS...: configuring stops with one error, which holds MESSAGE.
 refused() {
-  if cmake -B refused "${@:2}" >log 2>&1; then fail "no error: $1"; fi
+  if cmake -B "builds/refused_${1//[^a-zA-Z0-9]/_}" "${@:2}" >log 2>&1; then fail "no error: $1"; fi
   cat log
   [[ $(grep -c '^CMake Error' log) == 1 ]] || fail "not exactly one error"
   [[ $(tr -s ' \n' ' ' <log) == *"$1"* ]] || fail "the error does not say: $1"
-  rm -rf refused
 }
 
 install_and_move() {
@@ -40,10 +59,10 @@ install_and_move() {
 }
 
 handler_runs() {
-  cmake -S user -B out "${only_tbb[@]}" "$@"
-  cmake --build out
-  [[ $(out/handler) == 42 ]] || fail "the user's program gave a wrong answer"
-  grep '"command".*handler.cpp' out/compile_commands.json >handler_command
+  cmake -S user -B builds/out "${only_tbb[@]}" "$@"
+  cmake --build builds/out
+  [[ $(builds/out/handler) == 42 ]] || fail "the user's program gave a wrong answer"
+  grep '"command".*handler.cpp' builds/out/compile_commands.json >handler_command
   lacks "the user's program inherits a flag" -E ' -(W|f|O|DTASKSCOPE)' handler_command
 }
 
@@ -51,6 +70,14 @@ handler_runs() {
 builds_only_the_library() {
   grep -o 'CMakeFiles/[^/]*\.dir' "$1/compile_commands.json" >targets
   lacks "more than the library is built" -Ev '/(taskscope|handler)\.dir' targets
+}
+
+commit_the_working_tree() {
+  git init --quiet --initial-branch=main "$1"
+  cp -r "$source"/{CMakeLists.txt,cmake,core,joiners,integration,tests,bench,docs} "$1"
+  git -C "$1" add .
+  git -C "$1" -c user.name=test -c user.email=test@localhost -c commit.gpgSign=false \
+    commit --quiet --message="The working tree"
 }
 
 pack() {
@@ -63,10 +90,10 @@ case $check in
     install_and_move
     finds=(-DCMAKE_PREFIX_PATH="$scratch/moved")
     handler_runs "${finds[@]}" -DVERSION=0.1
-    cmake -S user -B full "${finds[@]}" -DCOMPONENTS=integration --no-warn-unused-cli \
+    cmake -S user -B builds/full "${finds[@]}" -DCOMPONENTS=integration --no-warn-unused-cli \
       -DCMAKE_DISABLE_FIND_PACKAGE_nlohmann_json=ON
-    cmake --build full --target inspector
-    [[ $(full/inspector) == *'"inspected"'* ]] || fail "the integration component gave no snapshot"
+    cmake --build builds/full --target inspector
+    [[ $(builds/full/inspector) == *'"inspected"'* ]] || fail "the integration component gave no snapshot"
     refused 'compatible with requested version "9.0"' -S user "${finds[@]}" -DVERSION=9.0
     refused "component integration needs spdlog" -S user "${finds[@]}" "${only_tbb[@]}" -DCOMPONENTS=integration
     refused "component typo is not installed" -S user "${finds[@]}" -DCOMPONENTS=typo
@@ -74,23 +101,19 @@ case $check in
     ;;
   headers)
     install_and_move
-    cmake -S user -B out -DCMAKE_PREFIX_PATH="$scratch/moved" -DCOMPONENTS=integration \
+    cmake -S user -B builds/out -DCMAKE_PREFIX_PATH="$scratch/moved" -DCOMPONENTS=integration \
       -DHEADERS="$scratch/moved/include" -DCMAKE_NO_SYSTEM_FROM_IMPORTED=ON
-    cmake --build out --target headers
+    cmake --build builds/out --target headers
     ;;
   fetched)
-    git init --quiet --initial-branch=main repository
-    cp -r "$source"/{CMakeLists.txt,cmake,core,joiners,integration,tests,bench,docs} repository
-    git -C repository add .
-    git -C repository -c user.name=test -c user.email=test@localhost -c commit.gpgSign=false \
-      commit --quiet --message="The working tree"
-    handler_runs -DREPOSITORY="file://$scratch/repository"
-    builds_only_the_library out
-    cmake --install out --prefix "$scratch/theirs"
+    [[ -d builds/repository ]] || commit_the_working_tree builds/repository
+    handler_runs -DREPOSITORY="file://$scratch/builds/repository"
+    builds_only_the_library builds/out
+    cmake --install builds/out --prefix "$scratch/theirs"
     [[ ! -e theirs ]] || fail "the user's install step installs taskscope"
-    cmake -S user -B full -DREPOSITORY="file://$scratch/repository" -DTASKSCOPE_INTEGRATION=ON
-    grep -q inspector.cpp full/compile_commands.json || fail "TASKSCOPE_INTEGRATION adds no target"
-    lacks "TASKSCOPE_INTEGRATION brings in the examples" /examples/ full/compile_commands.json
+    cmake -S user -B builds/full -DREPOSITORY="file://$scratch/builds/repository" -DTASKSCOPE_INTEGRATION=ON
+    grep -q inspector.cpp builds/full/compile_commands.json || fail "TASKSCOPE_INTEGRATION adds no target"
+    lacks "TASKSCOPE_INTEGRATION brings in the examples" /examples/ builds/full/compile_commands.json
     ;;
   tgz)
     pack TGZ
@@ -104,9 +127,9 @@ case $check in
     handler_runs -DCMAKE_PREFIX_PATH="$scratch/unpacked/usr"
     ;;
   library_alone)
-    cmake -S "$source" -B out "${only_tbb[@]}" -DBUILD_TESTING=OFF -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-    builds_only_the_library out
-    grep -q -- ' -O[23] ' out/compile_commands.json || fail "the default build is not optimised"
+    cmake -S "$source" -B builds/out "${only_tbb[@]}" -DBUILD_TESTING=OFF -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    builds_only_the_library builds/out
+    grep -q -- ' -O[23] ' builds/out/compile_commands.json || fail "the default build is not optimised"
     ;;
   requirements)
     unset TBB_DIR
@@ -129,3 +152,4 @@ case $check in
     ;;
   *) fail "there is no check named $check" ;;
 esac
+echo "$inputs" >"$scratch/passed"
