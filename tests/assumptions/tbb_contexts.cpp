@@ -101,9 +101,9 @@ TEST_CASE("there is no current context outside tasks, nor in another arena's exe
 TEST_CASE("one word of a context holds the floating-point mode of its tasks and their children") {
   bridge::isolated_context copy;
   std::fesetround(FE_UPWARD);
-  const bridge::isolated_context original;
+  bridge::isolated_context original;
   std::fesetround(FE_TONEAREST);
-  bridge::copy_floating_point_mode(copy, original);
+  bridge::copy_floating_point_mode(copy, &original);
   int mode = FE_TONEAREST;
   bridge::dispatch(copy, 0, [&] { in_new_group([&] { mode = std::fegetround(); }); });
   CHECK(mode == FE_UPWARD);
