@@ -154,7 +154,7 @@ class scope {
     using stored = std::conditional_t<keeps, std::decay_t<returned>, taken>;
     auto& record = detail::job<F, stored, keeps>::make(std::forward<Arguments>(arguments)...);
     return detail::subtask_access::adopt<std::conditional_t<keeps, stored, void>>(
-        &record, base_.fork<std::derived_from<F, detail::dependencies>>(record));
+        &record, base_.fork(record));
   }
 
   J joiner_;  // outlives base_, whose destructor waits for the last hook

@@ -86,7 +86,9 @@ template <bool Plain>
 
 // `near` is a lane of the scope on this thread, if there is one to use.
 [[gnu::always_inline]] inline void submit(scope_node& scope, subtask_record& record, lane* near) {
-  if (record.ops->inputs != nullptr) adopt_sources(scope, record.ops->inputs(record));
+  if (rarely(record.ops->inputs != nullptr))
+    adopt_sources(scope, record.ops->inputs(record), *current_thread);
+
   if (scope.threads != nullptr) [[unlikely]] {
     submit_to_own_thread(scope, record);
   } else if (enrol<false>(*current_thread, scope, record)) {
@@ -143,14 +145,11 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
   return true;
 }
 
-[[gnu::noinline]] void fork_in_full(scope_node& scope, subtask_record& record) {
+// Frees the record if `fn` throws.
+template <std::invocable F>
+[[gnu::always_inline]] inline void or_free(subtask_record& record, F fn) {
   try {
-    if (is_plainly_owned(scope) || admit_unusual_fork(scope, record)) [[likely]] {
-      if (scope.forked.load(std::memory_order_relaxed) >= scope.room_until) [[unlikely]] {
-        make_room(scope);
-      }
-      submit(scope, record, &scope);
-    }
+    fn();
   } catch (...) {
     destroy_callable(record);
     deallocate_record(&record, *record.ops);
@@ -158,10 +157,21 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
   }
 }
 
+[[gnu::noinline]] void fork_in_full(scope_node& scope, subtask_record& record) {
+  or_free(
+      record, [&]() __attribute__((always_inline)) {
+        if (is_plainly_owned(scope) || admit_unusual_fork(scope, record)) [[likely]] {
+          if (scope.forked.load(std::memory_order_relaxed) >= scope.room_until) [[unlikely]] {
+            make_room(scope);
+          }
+          submit(scope, record, &scope);
+        }
+      });
+}
+
 [[gnu::always_inline]] inline void fork_from(thread_state& self, scope_node& scope,
                                              subtask_record& record) {
-  if (rarely(!scope.plain) || !is_plainly_owned_at(scope, self.here())) {
-    record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
+  if (!is_plainly_owned_at(scope, self.here())) {
     fork_in_full(scope, record);
   } else if (usually(enrol<true>(self, scope, record))) {
     push(self, scope, record);
@@ -181,12 +191,18 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
 
 void fork_subtask(scope_node& scope, subtask_record& record) {
   thread_state& self = *current_thread;
+  if (rarely(!scope.plain)) return fork_in_full(scope, record);
   self.has_dispatcher() ? fork_from(self, scope, record) : fork_from_outside(scope, record);
 }
 
-void fork_dependent(scope_node& scope, subtask_record& record) {
+void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inputs) {
   record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
-  fork_in_full(scope, record);
+  thread_state& self = *current_thread;
+  if (rarely(!scope.plain) || !is_plainly_owned_at(scope, self.here()))
+    return fork_in_full(scope, record);
+  or_free(
+      record, [&]() __attribute__((always_inline)) { adopt_sources(scope, inputs, self); });
+  if (usually(enrol<true>(self, scope, record))) push(self, scope, record);
 }
 
 // Both give the thread a state, which fork() then counts on.

@@ -95,6 +95,7 @@ struct thread_state {
   std::uintptr_t stack_margin = 0;
   scope_node* free_nodes = nullptr;  // linked through `parent`
   unsigned free_node_count = 0;
+  std::uint32_t steps_spent = 0;  // on waiting for a graph's sources
   record_heap heap;
   experience learnt;  // as a thief
   frame root;

@@ -7,7 +7,7 @@
 namespace taskscope::detail {
 
 [[gnu::noinline]] void record_no_result(scope_node& scope, subtask_record& record, verdict state,
-                                        const ending& end) noexcept {
+                                        ending end) noexcept {
   if (end.state == verdict::succeeded) destroy_value(record);
   if (end.thrown != nullptr && (state == verdict::failed || !end.thrown->is_cancellation)) {
     scope.failures.add(scope, *end.thrown);
@@ -26,7 +26,10 @@ namespace taskscope::detail {
       hook_frame(*here.scope, *here.task.inherited, &neutral_context(self, here.task.group));
   next.local = true;
   bool cancels = false;
-  enter(self, next, 0, [&] { cancels = call_on_complete(*here.scope, self, record); });
+  enter(
+      self, next, 0, [&]() __attribute__((always_inline)) {
+        cancels = call_on_complete(*here.scope, self, record);
+      });
   return cancels;
 }
 
@@ -42,8 +45,7 @@ void count_towards_room(scope_node& scope) noexcept {
   if (scope.wants_room.load()) scope.signal.raise();
 }
 
-[[gnu::noinline]] void conclude_otherwise(lane& here, subtask_record& record,
-                                          const ending& end) noexcept {
+[[gnu::noinline]] void conclude_otherwise(lane& here, subtask_record& record, ending end) noexcept {
   conclude<false>(*here.scope, here, record, end);
 }
 

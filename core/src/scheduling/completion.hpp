@@ -13,9 +13,9 @@ namespace taskscope::detail {
 
 /// How far a subtask got.
 struct ending {
-  verdict state;                    // unless it, or its scope, turns out to be cancelled
-  const failure* thrown = nullptr;  // set if the state is `failed`
+  verdict state;  // unless it, or its scope, turns out to be cancelled
   bool started = true;
+  const failure* thrown = nullptr;  // set if the state is `failed`
 };
 
 /// The handle outlives the scope's name, so what get() will throw is made now.
@@ -28,14 +28,14 @@ struct ending {
 
 /// Stores any verdict but success. It drops a result that came too late, and logs an exception.
 void record_no_result(scope_node& scope, subtask_record& record, verdict state,
-                      const ending& end) noexcept;
+                      ending end) noexcept;
 
 /// Calls on_complete, and returns whether to cancel the scope.
 [[gnu::always_inline]] inline bool call_on_complete(scope_node& scope, thread_state& self,
                                                     subtask_record& record) noexcept {
   bool cancels = true;
   attempt(
-      [&] {
+      [&]() __attribute__((always_inline)) {
         leaving_nothing_open(self, "on_complete()",
                              [&] { cancels = scope.hooks->on_complete(scope.joiner, record); });
       },
@@ -71,7 +71,7 @@ template <bool Plain>
 /// that has just been seen not to be cancelled.
 template <bool Plain>
 [[gnu::always_inline]] inline void conclude(scope_node& scope, lane& here, subtask_record& record,
-                                            const ending& end) noexcept {
+                                            ending end) noexcept {
   // Settled first, so that stop callbacks seldom run under the lock.
   const bool one_at_a_time = !Plain && !scope.hooks->concurrent && !settle(scope);
   const biased_lock::ticket turn =
@@ -108,7 +108,7 @@ template <bool Plain>
 }
 
 /// conclude(), out of line.
-void conclude_otherwise(lane& here, subtask_record& record, const ending& end) noexcept;
+void conclude_otherwise(lane& here, subtask_record& record, ending end) noexcept;
 
 /// Gives its verdict to a subtask that will not start, as its scope's flag is set.
 inline void discard(scope_node& scope, subtask_record& record) noexcept {

@@ -36,7 +36,7 @@ void fail(lane& here, subtask_record& record, bool started) noexcept {
   thrown.subtask = record.index;
   destroy_callable(record);
   conclude_otherwise(here, record,
-                     {.state = verdict::failed, .thrown = &thrown, .started = started});
+                     {.state = verdict::failed, .started = started, .thrown = &thrown});
 }
 
 // For a lane that may not run subtasks: fails this one, or leaves it to a thread of its own.
@@ -64,6 +64,7 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
   if (record.ops->inputs != nullptr) {
     dependencies& inputs = record.ops->inputs(record);
     readiness found = readiness_of(inputs);
+    if (found == readiness::waiting && !here.is_guest()) found = outwait(*here.thread, inputs);
     if (found == readiness::waiting) {
       if (park(record, inputs)) return false;
       found = readiness_of(inputs);

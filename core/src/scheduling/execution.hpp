@@ -23,13 +23,19 @@ struct claimed {
   std::uint8_t cautions = 0;
 };
 
+[[gnu::always_inline]] inline bool is_free_to_start(claimed next) noexcept {
+  return usually(next.cautions == 0) ||
+         (next.cautions == subtask_record::has_inputs &&
+          usually(readiness_of(next.record->ops->inputs(*next.record)) == readiness::ready));
+}
+
 template <bool Plain, bool Samples>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
                                        claimed next) noexcept {
   subtask_record& record = *next.record;
 
-  if (rarely(next.cautions != 0) || scope.is_threatened() ||
-      (!Plain && (scope.observers != nullptr || scope.threads != nullptr))) {
+  if (!is_free_to_start(next) || scope.is_threatened() ||
+      (!Plain && (rarely(scope.observers != nullptr) || rarely(scope.threads != nullptr)))) {
     if (!admit(here, record)) return;
   }
   const bool timed = Samples && rarely(&record == here.sample);

@@ -1,42 +1,50 @@
 #include "scheduling/graph.hpp"
 
+#include <algorithm>
+
 #include "model/record_life.hpp"
 #include "reporting/messages.hpp"
 #include "scheduling/queueing.hpp"
 
 namespace taskscope::detail {
 
-void adopt_sources(scope_node& scope, dependencies& inputs) {
-  for (const edge& arrow : inputs.edges) {
-    if (arrow.source == nullptr) [[unlikely]] {
-      throw state_error(describe(scope) +
-                        ": after() was given an empty or moved-from handle. Pass the handle that "
-                        "fork() returned, or the one it was moved to.");
-    }
-    if (arrow.source->scope_id != scope.id) [[unlikely]] {
-      throw structure_error(describe(scope) +
-                            ": after() was given a handle from another scope. Fork both in one "
-                            "scope, or join the other one first and pass the value.");
-    }
+void reject_source(const scope_node& scope, const subtask_record* source) {
+  if (source == nullptr) {
+    throw state_error(describe(scope) +
+                      ": after() was given an empty or moved-from handle. Pass the handle that "
+                      "fork() returned, or the one it was moved to.");
   }
-  inputs.home = scope.thread;
-  for (const edge& arrow : inputs.edges) retain(*arrow.source, *inputs.home, current_thread);
+  throw structure_error(describe(scope) +
+                        ": after() was given a handle from another scope. Fork both in one "
+                        "scope, or join the other one first and pass the value.");
 }
 
 void dependencies::release() noexcept {
-  if (home == nullptr) return;
-  for (const edge& arrow : edges) detail::release(*arrow.source, *home, current_thread);
+  thread_state* const self = current_thread;
+  if (rarely(home == nullptr)) return;
+  for (const edge& arrow : edges) {
+    usually(self == home) ? release_at_home(*arrow.source, *self)
+                          : detail::release(*arrow.source, *home, self);
+  }
 }
 
-readiness readiness_of(const dependencies& inputs) noexcept {
-  readiness found = readiness::ready;
-  for (const edge& arrow : inputs.edges) {
-    if (!is_finished(*arrow.source)) {
-      found = readiness::waiting;
-    } else if (arrow.source->state.load(std::memory_order_relaxed) != verdict::succeeded) {
-      return readiness::starved;
-    }
+readiness outwait(thread_state& self, const dependencies& inputs) noexcept {
+  constexpr nanoseconds each_step{4};
+  constexpr nanoseconds least{1000};
+  constexpr std::uint32_t most_steps = 8000;
+  const std::uint32_t steps = self.steps.load(std::memory_order_relaxed);
+  const nanoseconds allowance = each_step * std::min(steps - self.steps_spent, most_steps);
+  readiness found = readiness::waiting;
+  if (allowance < least) return found;
+  // A step, so that the thief does not take this thread for stuck, and come back for more.
+  count_up(self.steps);
+  const instant end = now() + allowance;
+  nanoseconds left = allowance;
+  for (; found == readiness::waiting && left.count() > 0; left = end - now()) {
+    cpu_relax();
+    found = readiness_of(inputs);
   }
+  self.steps_spent = steps - static_cast<std::uint32_t>(std::max(left, nanoseconds{}) / each_step);
   return found;
 }
 

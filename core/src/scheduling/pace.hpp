@@ -27,8 +27,15 @@ struct experience {
 
 class pace {
  public:
-  /// Starts the clock. `body` is a guess at a subtask's length, until one has been timed.
-  explicit pace(nanoseconds body = worst_batch_cost) noexcept : body_(body) {}
+  /// Starts the clock. `step` is how long the owner's forks and starts have been taking: a guess at
+  /// a subtask's length, until one has been timed.
+  explicit pace(nanoseconds step = worst_batch_cost) noexcept : body_(step) {}
+
+  /// Says that those steps were subtasks like the ones to be taken. If they were short, then what a
+  /// sample shows beyond that is the thief's cache misses.
+  void trust_step() noexcept {
+    if (body_ < least_promising / 2) longest_sample_ = 2 * body_;
+  }
 
   /// Lets it lose this much time before it stops paying.
   void grant(nanoseconds credit) noexcept { credit_ += credit; }
@@ -54,7 +61,7 @@ class pace {
     const nanoseconds took = end - std::exchange(last_, end);
     const auto subtasks = static_cast<nanoseconds::rep>(count);
     each_ = took / subtasks;
-    if (sample) body_ = std::max(*sample - unseen_cost, nanoseconds{});
+    if (sample) body_ = std::clamp(*sample - unseen_cost, nanoseconds{}, longest_sample_);
     // Subtasks may differ widely, and the sample be a short one. But nested scopes take time, and
     // what no cache misses can explain went into some body.
     const nanoseconds useful =
@@ -65,19 +72,24 @@ class pace {
     nanoseconds lost = took - useful;
     if (batches_ == 0) lag_ = lost += std::max(lost - own_cost, nanoseconds{});
     credit_ = std::min(credit_ + useful - lost, most_credit);
-    // The first batches are too small to spread the cost of the visit. They only have to show
-    // promise.
-    on_trial_ = ++batches_ <= trial_batches && body_ >= least_promising;
+    ++batches_;
     next_ = fitting(batch_time, each_, std::min(4 * count, largest_batch));
   }
 
   [[nodiscard]] std::size_t next_batch() const noexcept { return next_; }
 
-  /// Whether to take another batch.
-  [[nodiscard]] bool wants_more() const noexcept { return has_paid() || on_trial_; }
+  /// Whether to take another batch. The first are too small to spread the cost of the visit, and
+  /// only have to show promise.
+  [[nodiscard]] bool wants_more() const noexcept {
+    return has_paid() || (batches_ <= trial_batches && shows_promise());
+  }
 
-  /// Whether a last subtask would be done sooner by an owner that is getting on with the others.
-  [[nodiscard]] bool is_too_slow_for_last() const noexcept { return lag_ > each_; }
+  [[nodiscard]] bool shows_promise() const noexcept { return body_ >= least_promising; }
+
+  /// Whether so few would be done sooner by an owner that is getting on with its own.
+  [[nodiscard]] bool leaves_to_owner(std::size_t queued) const noexcept {
+    return queued == 1 && lag_ > each_;
+  }
 
   [[nodiscard]] bool has_paid() const noexcept { return batches_ != 0 && credit_.count() >= 0; }
 
@@ -114,12 +126,12 @@ class pace {
   const void* kind_ = nullptr;
   std::size_t queued_ = 0;
   nanoseconds body_;
+  nanoseconds longest_sample_ = nanoseconds::max();
   nanoseconds each_{};
   nanoseconds lag_{};
   nanoseconds credit_{};
   std::size_t batches_ = 0;
   std::size_t next_ = 1;
-  bool on_trial_ = false;
 };
 
 }  // namespace taskscope::detail

@@ -94,7 +94,7 @@ class thief {
     if (!taken.here) return;
     work_on(*taken.here, taken.batch, timing);
     // Now, as the owner wants the lock as soon as its last guest has left.
-    look_again(taken.here->scope, timing);
+    look_again(*taken.here->scope, timing);
     taken.here->detach();
   }
 
@@ -111,6 +111,7 @@ class thief {
     const bool may_take = !declines && !taken.here;
     const bool more = find_work(source, [&](lane& next) {
       if (!may_take || taken.here) return true;
+      if (next.floor == victim_.top) timing.trust_step();
       const loot work =
           take(next, timing.begin(next.queue.front().ops, next.queue.size(), self_.learnt));
       taken.batch = work.batch;
@@ -145,19 +146,23 @@ class thief {
     self_.learnt = timing.learnt();
   }
 
-  void look_again(const scope_node* scope, const pace& timing) noexcept {
+  void look_again(const scope_node& scope, const pace& timing) noexcept {
     const thread_guard guard(victim_);
-    station* const source = finish_errand();
-    bool urgent = false;
-    if (source != nullptr && find_work(*source, [&](const lane& next) {
-          urgent = &next != scope || next.queue.size() != 1 || !timing.is_too_slow_for_last();
-          return true;
-        })) {
-      errand_ = source->errand();
-    } else if (source != nullptr) {
-      give_up(*source);
+    bool can_wait = true;
+    if (station* const source = finish_errand()) {
+      const bool more = find_work(*source, [&](const lane& next) {
+        can_wait = &next == &scope && timing.leaves_to_owner(next.queue.size());
+        return true;
+      });
+      if (more) {
+        errand_ = source->errand();
+      } else {
+        give_up(*source);
+      }
     }
-    if (!urgent && timing.has_paid() && timing.time() < leave_by_) lookout_.stay_on();
+    if (!can_wait || timing.time() >= leave_by_) return;
+    // Visits on the bell are the cheap ones, so they get a trial of their own.
+    if (timing.has_paid() || (timing.shows_promise() && unpaid_stays_++ < 2)) lookout_.stay_on();
   }
 
   thread_state& self_;
@@ -166,6 +171,7 @@ class thief {
   std::optional<bridge::errand> errand_;  // set while a station counts on this thread to come
   bool fills_arena_;                      // with the victim, it holds all the slots
   instant leave_by_ = never;
+  int unpaid_stays_ = 0;
   bool declined_ = false;
 };
 

@@ -49,9 +49,7 @@ std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
       // Discarding is quicker for the owner, which has the records in its cache.
       if (scope.why.load(std::memory_order_relaxed) != cause::none) return 0;
       if (owner_is_stuck) return most;
-      return timing.wants_more() && !(scope.queue.size() == 1 && timing.is_too_slow_for_last())
-                 ? most
-                 : 0;
+      return timing.wants_more() && !timing.leaves_to_owner(scope.queue.size()) ? most : 0;
     case stay::while_standing_in:
       return is_standing_in(scope) ? 1 : 0;
     case stay::while_there_is_work:

@@ -117,6 +117,14 @@ class job : public result_record<T> {
 
   ~job() {}  // NOLINT(modernize-use-equals-default): the engine ends `fn_`
 
+  static constexpr bool has_dependencies = std::derived_from<F, dependencies>;
+
+  static dependencies& inputs(subtask_record& record) noexcept
+    requires has_dependencies
+  {
+    return of(record).fn_;
+  }
+
  private:
   template <class... Arguments>
   explicit job(std::in_place_t /*unused*/, Arguments&&... arguments)
@@ -146,9 +154,7 @@ class job : public result_record<T> {
     if constexpr (!std::is_trivially_destructible_v<storable<T>>) {
       made.destroy_value = [](subtask_record& record) noexcept { of(record).value.~T(); };
     }
-    if constexpr (std::derived_from<F, dependencies>) {
-      made.inputs = [](subtask_record& record) noexcept -> dependencies& { return of(record).fn_; };
-    }
+    if constexpr (has_dependencies) made.inputs = inputs;
     if constexpr (pooled() && (!Keeps || std::is_trivially_destructible_v<storable<T>>)) {
       made.bare_size = sizeof(job);
     }

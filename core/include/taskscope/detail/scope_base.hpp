@@ -2,6 +2,7 @@
 
 // A scope without its joiner's type: the door to the compiled engine.
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <source_location>
@@ -65,7 +66,7 @@ inline constexpr joiner_ops ops_of = [] {
 
 /// Both take over a new record, and free it if they throw. The second is for one with inputs.
 void fork_subtask(scope_node& scope, subtask_record& record);
-void fork_dependent(scope_node& scope, subtask_record& record);
+void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inputs);
 
 class scope_base {
  public:
@@ -76,10 +77,14 @@ class scope_base {
   ~scope_base() noexcept(false);
 
   /// Takes over a new record, and frees it if it throws. Returns the scope's thread.
-  template <bool HasInputs>
-  [[nodiscard]] thread_state* fork(subtask_record& record) {
+  template <std::derived_from<subtask_record> Job>
+  [[nodiscard]] thread_state* fork(Job& record) {
     thread_state* const home = home_;  // now, as another forker may outlast the scope
-    HasInputs ? fork_dependent(*node_, record) : fork_subtask(*node_, record);
+    if constexpr (Job::has_dependencies) {
+      fork_dependent(*node_, record, Job::inputs(record));
+    } else {
+      fork_subtask(*node_, record);
+    }
     return home;
   }
 

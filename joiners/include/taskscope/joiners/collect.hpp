@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
+#include <new>
 #include <taskscope/outcome.hpp>
 #include <type_traits>
 #include <utility>
@@ -33,7 +34,7 @@ class collect {
     outcome<T>* const place = &outcomes_[ended.index()];
     std::destroy_at(place);
     try {
-      std::construct_at(place, std::move(ended));
+      ::new (place) outcome<T>(taken(ended));
     } catch (...) {
       std::construct_at(place, static_cast<std::size_t>(place - outcomes_.data()));
       throw;
@@ -51,6 +52,16 @@ class collect {
   std::vector<outcome<T>> on_timeout() { return result(); }
 
  private:
+  // Moving a small outcome whole would read it in wider loads than have just written it, and stall.
+  static outcome<T> taken(outcome<T>& ended) {
+    if constexpr (!std::is_void_v<T>) {
+      if (ended.state() == subtask_state::success) {
+        return outcome<T>::success(ended.index(), std::move(ended.get()));
+      }
+    }
+    return std::move(ended);
+  }
+
   void grow() {
     try {
       // Fourfold: the blocks that doubling leaves behind make malloc give memory back each time.

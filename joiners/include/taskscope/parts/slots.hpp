@@ -25,7 +25,8 @@ class slots {
   ~slots() = default;
 
   void add() {
-    if (std::has_single_bit(size_ + first_size)) [[unlikely]] {
+    // Not std::has_single_bit(), which g++ turns into a call.
+    if (const std::size_t place = size_ + first_size; (place & (place - 1)) == 0) [[unlikely]] {
       if (!blocks_) blocks_ = std::make_unique<directory>();
       (*blocks_)[block_of(size_)] = std::make_unique<block>(size_ + first_size);
     }
