@@ -67,10 +67,14 @@ const os::thread_exit_hook& exit_hook() {
 lane* thread_state::find(std::uint64_t id) noexcept {
   // Most searches are for the newest lane, for the oldest, or for one near the last that was found.
   if (id >= top->id) return id == top->id ? top : nullptr;
-  if (bottom.above != nullptr && id <= bottom.above->id) finger = bottom.above;
-  while (finger->id < id) finger = finger->above;
+  if (id <= bottom.above->id) return id == bottom.above->id ? bottom.above : nullptr;
   while (finger->id > id) finger = finger->below;
-  return finger->id == id ? finger : nullptr;
+  // From the top as well: a thief asks in turn for old lanes and new ones, and the finger alone
+  // would cross the whole list each time.
+  lane* upper = top;
+  for (; finger->id < id && upper->id > id; upper = upper->below) finger = finger->above;
+  if (finger->id == id) return finger;
+  return upper->id == id ? upper : nullptr;
 }
 
 const lane* thread_state::running_lane() const noexcept {
