@@ -116,7 +116,7 @@ TEST_CASE("a fork from another arena does not take the subtask there") {
 
 TEST_CASE("a worker that helps a large scope still gets to the tasks enqueued in its arena") {
   if (thread_limit() < 2) return;
-  tbb::task_arena(2).execute([] {
+  tbb::task_arena(2, 1, tbb::task_arena::priority::high).execute([] {
     gate helping;
     gate queued;
     gate served;

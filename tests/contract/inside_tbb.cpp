@@ -203,7 +203,9 @@ TEST_CASE("a group that is used again after a cancellation has working scopes") 
 TEST_CASE("scopes work in an enqueued task that belongs to no group") {
   gate done;
   int sum = 0;
-  tbb::task_arena arena(2);
+  // Otherwise a lone worker first visits the arenas of earlier tests. It leaves each only after a
+  // hundred yields, which take seconds on a busy machine.
+  tbb::task_arena arena(2, 1, tbb::task_arena::priority::high);
   arena.enqueue([&] {
     const auto [left, right] = ts::all(returning(1), returning(2));
     sum = left + right;

@@ -1,6 +1,7 @@
 // Millions of subtasks: memory follows those that are unfinished, and comes back.
 
 #include <doctest/doctest.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "gauges.hpp"
+#include "support/waiting.hpp"
 
 namespace limits {
 namespace {
@@ -112,8 +114,12 @@ TEST_CASE("a stream of failures stays flat, and each is counted") {
 TEST_CASE("threads that come and go leave no memory behind") {
   at_size("passing threads", 2000, [](std::size_t count) {
     const long before = resident_bytes();
+    // oneTBB frees a thread's own arena only once a worker has looked into it, and on a busy
+    // machine those pile up. So where there are workers, the threads share one.
+    tbb::task_arena shared;
+    const auto work = [] { ts::all([] {}, [] {}); };
     for (std::size_t index = 0; index != count; ++index) {
-      std::thread([] { ts::all([] {}, [] {}); }).join();
+      std::thread([&] { support::thread_limit() == 1 ? work() : shared.execute(work); }).join();
     }
     CHECK(resident_bytes() - before < kept_for_reuse);
   });

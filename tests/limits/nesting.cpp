@@ -69,7 +69,8 @@ TEST_CASE("on the main thread 1,000 levels work, and runaway nesting gives nesti
 }
 
 TEST_CASE("on a TBB worker 1,000 levels work, and runaway nesting gives nesting_error") {
-  tbb::task_arena arena(1);  // enqueue() brings a worker even where none is allowed
+  // enqueue() brings a worker even where none is allowed.
+  tbb::task_arena arena(1, 1, tbb::task_arena::priority::high);
   run_elsewhere(check_default_stack, [&](auto task, auto wait) {
     arena.enqueue(task);
     wait();
