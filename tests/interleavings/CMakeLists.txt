@@ -1,12 +1,16 @@
-# The real engine under a scheduler that tries every interleaving, up to a bound.
+# The real engine under a scheduler that tries every interleaving of small programs.
 #
 # explorer/   runs threads as coroutines, searches their schedules, and models the C++ memory model.
 #             It fails a check on a broken promise, a deadlock, a data race or a use after free.
 # stand_ins/  take the place of Linux and of libtbb.
-# *.cpp       hold the checks, one file for each protocol.
+# *.cpp       hold the checks, one file for each protocol; reduction.cpp checks the explorer itself.
 #
-# Not explored: the timer, options::arena and options::threads, TBB algorithms inside subtasks,
-# batches of more than one stolen subtask, and loads that see a store which comes later in the run.
+# Each check lists its searches (explorer/check.hpp), and the output says which were exhaustive and
+# which bounded. The size of an exhaustive search depends on the engine: one more lock on a thief's
+# path can multiply it by five.
+#
+# Not explored: options::arena and options::threads, TBB algorithms inside subtasks, loads that see
+# a store which comes later in the run, and a compare-exchange that fails on an old value.
 # Clang 16 leaves some fields of local objects uninstrumented, so g++ finds more races.
 
 set_property(DIRECTORY PROPERTY LABELS once)
@@ -31,7 +35,7 @@ target_include_directories(interleavings_engine PUBLIC explorer stand_ins ${core
   ${PROJECT_SOURCE_DIR}/joiners/include ${copy} ${core}/src)
 
 set(protocols biased_lock claim_and_steal sleep_and_wake cancellation handle_and_completion
-  graph_parking)
+  graph_parking timer reduction)
 list(TRANSFORM protocols APPEND .cpp OUTPUT_VARIABLE checks)
 add_library(interleavings_checks OBJECT ${checks} stand_ins/linux.cpp stand_ins/onetbb.cpp)
 target_link_libraries(interleavings_checks PRIVATE interleavings_engine)
@@ -41,7 +45,7 @@ add_dependencies(interleavings_checks interleavings_engine)
 set_source_files_properties(${checks} PROPERTIES OBJECT_DEPENDS ${copy}/engine.cpp)
 
 add_executable(interleavings explorer/instrumentation.cpp explorer/memory.cpp
-  explorer/scheduler.cpp explorer/search.cpp
+  explorer/main.cpp explorer/reduction.cpp explorer/scheduler.cpp explorer/search.cpp
   $<TARGET_OBJECTS:interleavings_engine> $<TARGET_OBJECTS:interleavings_checks>)
 set_target_properties(interleavings PROPERTIES UNITY_BUILD ON)
 target_compile_features(interleavings PRIVATE cxx_std_20)
@@ -49,10 +53,16 @@ target_link_libraries(interleavings PRIVATE TBB::tbb)
 target_link_options(interleavings PRIVATE -fno-sanitize=all -no-pie)
 
 foreach(protocol IN LISTS protocols)
-  add_test(NAME interleavings.${protocol} COMMAND interleavings ${protocol})
+  add_test(NAME interleavings.${protocol} COMMAND interleavings quick ${protocol})
+endforeach()
+list(REMOVE_ITEM protocols biased_lock timer)  # all their searches are quick
+foreach(protocol IN LISTS protocols)
+  add_test(NAME interleavings.${protocol}.slow COMMAND interleavings slow ${protocol})
+  set_tests_properties(interleavings.${protocol}.slow PROPERTIES LABELS slow)
 endforeach()
 
 function(seeded_bug protocol bug)
-  add_test(NAME interleavings.${protocol}.finds.${bug} COMMAND interleavings ${protocol} ${bug})
+  add_test(NAME interleavings.${protocol}.finds.${bug}
+    COMMAND interleavings find ${protocol} ${bug})
 endfunction()
 include(seeded_bugs.cmake)

@@ -1,18 +1,19 @@
 // The biased lock excludes, and passes on what was written under it, although its owner never
 // fences: a store of the owner's may stay unseen by a visitor until membarrier().
 //
-// The real class, biased after only 2 locks. Bounds: one visitor with no limit on
-// deviations; two visitors with the limit given.
+// The real class, biased after only 2 locks.
 
 #include "platform/biased_lock.hpp"
 
 #include <memory>
 
+#include "check.hpp"
 #include "model.hpp"
 #include "stand_ins.hpp"
 
 namespace biased_lock_checks {
 
+using namespace model::extents;
 using taskscope::detail::biased_lock;
 
 // Two threads inside at once, or a missing order between them, is a data race on `count`.
@@ -39,7 +40,7 @@ struct guarded_count {
 
 const model::check one_visitor("biased_lock",
                                "a visitor never meets the owner, as the bias is lost and won back",
-                               model::check::unbounded, [] {
+                               {quick(exhaustive)}, [] {
                                  guarded_count shared;
                                  const model::thread visitor([&] { shared.add_as_visitor(); });
                                  shared.add_as_owner(3);
@@ -48,8 +49,8 @@ const model::check one_visitor("biased_lock",
                                });
 
 const model::check two_visitors(
-    "biased_lock", "two visitors meet neither each other nor an owner that gives up its bias", 3,
-    [] {
+    "biased_lock", "two visitors meet neither each other nor an owner that gives up its bias",
+    {quick(exhaustive)}, [] {
       guarded_count shared;
       const model::thread first([&] { shared.add_as_visitor(); });
       const model::thread second([&] { shared.add_as_visitor(); });

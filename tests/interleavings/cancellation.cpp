@@ -1,19 +1,20 @@
 // A cancellation reaches every scope, sleeper and token below it, whenever they are opened, and
 // its walk touches nothing that has closed. One that is lost leaves a thread waiting for ever.
 //
-// The whole engine but its timer. Bounds: three threads at most, three levels of scopes, and the
-// number of deviations that each check gives.
+// The whole engine, with three threads and three levels of scopes at most.
 
 #include <chrono>
 #include <optional>
 #include <taskscope/taskscope.hpp>
 
+#include "check.hpp"
 #include "model.hpp"
 #include "stand_ins.hpp"
 
 namespace cancellation_checks {
 
 namespace ts = taskscope;
+using namespace model::extents;
 
 void await_stop(const std::stop_token& token) {
   model::spin_until([&] { return token.stop_requested(); });
@@ -43,35 +44,41 @@ void cancel_once_stolen(target what, Body body) {
   } else {
     handle.cancel();
   }
+  model::before_join();
   scope.join();
   model::require(handle.state() != ts::subtask_state::failed,
                  "a cancellation passed for a failure");
 }
 
-const model::check opening("cancellation", "cancel() reaches a scope that is opening", 2,
+const model::check opening("cancellation", "cancel() reaches a scope that is opening",
+                           {quick(exhaustive, when_others_rest), quick(1), slow(2)},
                            [] { cancel_once_stolen(target::scope, wait_in_nested_scope); });
 
-const model::check sleeping("cancellation", "cancel() reaches a subtask that is falling asleep", 2,
+const model::check sleeping("cancellation", "cancel() reaches a subtask that is falling asleep",
+                            {quick(exhaustive, when_others_rest), quick(1), slow(2)},
                             [] { cancel_once_stolen(target::scope, sleep_until_cancelled); });
 
 const model::check leaving("cancellation", "cancel() passes a scope and a thief that are leaving",
-                           2,
+                           {quick(exhaustive, when_others_rest), quick(1), slow(2)},
                            [] { cancel_once_stolen(target::scope, [] { ts::open().close(); }); });
 
-const model::check heir("cancellation", "subtask::cancel() reaches a scope under inherit()", 2, [] {
-  cancel_once_stolen(target::subtask, [] { ts::inherit(wait_in_nested_scope)(); });
-});
+const model::check heir("cancellation", "subtask::cancel() reaches a scope under inherit()",
+                        {quick(1), slow(exhaustive, when_others_rest), slow(2)}, [] {
+                          cancel_once_stolen(target::subtask,
+                                             [] { ts::inherit(wait_in_nested_scope)(); });
+                        });
 
-const model::check claiming("cancellation", "subtask::cancel() reaches a subtask being stolen", 2,
-                            [] {
+const model::check claiming("cancellation", "subtask::cancel() reaches a subtask being stolen",
+                            {quick(exhaustive, when_others_rest), quick(1), slow(2)}, [] {
                               auto scope = ts::open();
                               stand_in::start_worker();
                               scope.fork(await_stop).cancel();
+                              model::before_join();
                               scope.join();
                             });
 
 const model::check deep("cancellation", "cancel() follows a subtask of a subtask to a third thread",
-                        1, [] {
+                        {slow(1)}, [] {
                           cancel_once_stolen(target::scope, [] {
                             auto middle = ts::open();
                             stand_in::start_worker();
@@ -81,7 +88,7 @@ const model::check deep("cancellation", "cancel() follows a subtask of a subtask
                         });
 
 const model::check ending(
-    "cancellation", "the end of join() settles whether it was cancelled", 3, [] {
+    "cancellation", "the end of join() settles whether it was cancelled", {quick(exhaustive)}, [] {
       auto scope = ts::open();
       const std::stop_token token = scope.stop_token();
       const model::thread canceller([&] { scope.cancel(); });
@@ -94,7 +101,7 @@ const model::check ending(
     });
 
 const model::check recycling("cancellation", "a late subtask::cancel() leaves the next task alone",
-                             3, [] {
+                             {quick(exhaustive)}, [] {
                                std::optional<ts::scope<>> scope(std::in_place);
                                auto handle = scope->fork([] {});
                                const model::thread canceller([&] { handle.cancel(); });

@@ -29,6 +29,7 @@ replace(platform/build_mode.hpp "__asan_poison_memory_region" "model::poison")
 replace(platform/build_mode.hpp "__asan_unpoison_memory_region" "model::unpoison")
 replace(platform/spin_lock.hpp "void spin_until(Condition done) noexcept {"
   "void spin_until(Condition done) noexcept { return model::spin_until(done);")
+replace(platform/spin_lock.hpp "void lock() noexcept {" "void lock() noexcept { model::expect(&word_, 0);")
 replace(platform/biased_lock.cpp "locks_before_bias = " "locks_before_bias = 2 + 0 * ")
 # The explorer's threads take turns with one block of thread_local variables.
 replace(platform/tbb_bridge.cpp "&thread_marker" "model::thread_name()")

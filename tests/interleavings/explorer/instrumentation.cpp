@@ -25,7 +25,7 @@ T update(const model::atomic_access& at, Change change) noexcept {
 
 template <class T>
 T compare_exchange(model::atomic_access at, T expected, T desired, int failure_order) noexcept {
-  const auto before = static_cast<T>(model::begin_update(at));
+  const auto before = static_cast<T>(model::begin_update(at, expected));
   if (before == expected) {
     model::commit_update(at, desired);
   } else {

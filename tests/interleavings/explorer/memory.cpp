@@ -3,28 +3,29 @@
 #include <cstring>
 
 #include "schedule.hpp"
+#include "search.hpp"
 
 namespace model {
 namespace {
 
 constexpr std::size_t region_size = std::size_t{32} << 20;  // one thread's stack and heap
 constexpr std::size_t grain = 8;
-constexpr unsigned versions_kept = 4;
 
 struct version {
   std::uint64_t value;
   std::uint64_t name;      // the writer's history
   vector_clock released;   // what a load that acquires it will see
   vector_clock first_met;  // when each thread wrote or first read it; 0 if it has not
+  version* older;
+  // It has the value of the one before and releases no less. A load that may return either loses
+  // no behaviour by returning that one, and a reduced search has it do so.
+  bool is_repeat;
 };
 
 struct atomic_history {
-  version& back(unsigned age) noexcept { return versions[(count - 1 - age) % versions_kept]; }
-
-  unsigned count;
+  version* latest;
   vector_clock used;  // when each thread last did
   vector_clock written;
-  std::array<version, versions_kept> versions;
 };
 
 // The accesses that begin at one address. An atomic access counts as a read.
@@ -43,6 +44,8 @@ struct memory_state {
   unsigned cell_count;
   std::array<atomic_history, 1024> histories;
   unsigned history_count;
+  std::array<version, std::size_t{2} * most_steps> versions;
+  unsigned version_count;
   std::array<std::size_t, most_threads> allocated;
   std::array<std::uint32_t, most_threads * region_size / grain> poisoned_in_run;
 };
@@ -103,11 +106,7 @@ cell& touch(const volatile void* address, bool writes, const void* site) noexcep
   return at;
 }
 
-std::uint64_t peek(const atomic_access& at) noexcept {
-  std::uint64_t value = 0;
-  std::memcpy(&value, const_cast<const void*>(at.address), at.size);
-  return value;
-}
+std::uint64_t value_at(const atomic_access& at) noexcept { return peek(at.address, at.size); }
 
 void poke(const atomic_access& at, std::uint64_t value) noexcept {
   std::memcpy(const_cast<void*>(at.address), &value, at.size);
@@ -117,19 +116,24 @@ bool acquires(int order) noexcept { return order != __ATOMIC_RELAXED && order !=
 
 bool releases(int order) noexcept { return order >= __ATOMIC_RELEASE; }
 
-void take_turn(const atomic_access& at) noexcept {
-  if (is_contended(number(at.address))) offer_switch(at.site);
+unsigned wait_to_access(const atomic_access& at, effect what,
+                        std::optional<std::uint64_t> expected = {}) noexcept {
+  const bool awaits = std::exchange(current_view().awaited_word, nullptr) == at.address;
+  if (awaits) expected = current_view().awaited_value;
+  return take_turn({at.address, at.size, what, expected, awaits}, at.site);
+}
+
+version* keep(const version& added) noexcept {
+  return &(shadow.versions[shadow.version_count++] = added);
 }
 
 atomic_history& history_of(const atomic_access& at, bool writes) noexcept {
   cell& place = touch(at.address, false, at.site);
   // The C++ runtime writes some atomics unseen.
-  if (place.atomic == nullptr || place.atomic->back(0).value != peek(at)) {
+  if (place.atomic == nullptr || place.atomic->latest->value != value_at(at)) {
     require(shadow.history_count != shadow.histories.size(), "the program uses too many atomics");
     place.atomic = &shadow.histories[shadow.history_count++];
-    place.atomic->count = 1;
-    place.atomic->used = place.atomic->written = {};
-    place.atomic->versions[0] = {peek(at), 0, {}, {}};
+    *place.atomic = {keep({value_at(at), 0, {}, {}, nullptr, false}), {}, {}};
   }
   atomic_history& found = *place.atomic;
   const vector_clock& clock = current_view().clock;
@@ -148,6 +152,24 @@ bool is_known(const version& candidate) noexcept {
   return false;
 }
 
+// Picks the version that a loose read returns, from the `most` latest that it can tell apart.
+version& choose_version(const atomic_access& at, version& latest, unsigned most) noexcept {
+  const auto is_oldest = [](const version& next) {
+    return next.older == nullptr || is_known(next);
+  };
+  unsigned count = 1;
+  for (const version* next = &latest; !is_oldest(*next); next = next->older) {
+    if (!next->is_repeat) ++count;
+  }
+  unsigned skipped = choose(std::min(count, most), true);
+  current_view().read_old_value = skipped != 0;
+  version* found = &latest;
+  unsigned age = 0;
+  for (; !is_oldest(*found) && (found->is_repeat || skipped-- != 0); found = found->older) ++age;
+  if (is_reduced()) reduction::note_source(at.address, age);
+  return *found;
+}
+
 void observe(const atomic_access& at, version& seen) noexcept {
   thread_view& me = current_view();
   std::uint32_t& met = seen.first_met.time[thread_index()];
@@ -162,11 +184,14 @@ void append(const atomic_access& at, atomic_history& history, std::uint64_t valu
             vector_clock released) noexcept {
   thread_view& me = current_view();
   if (releases(at.order)) released.join(me.clock);
-  me.history = mix(me.history, history.back(0).name);
+  me.history = mix(me.history, history.latest->name);
   poke(at, value);
-  ++history.count;
-  history.back(0) = {peek(at), me.history, released, {}};
-  history.back(0).first_met.time[thread_index()] = me.clock.time[thread_index()]++;
+  const bool changes = value_at(at) != history.latest->value;
+  if (changes) me.changed_a_value = true;
+  const bool is_repeat = is_reduced() && !changes && released.covers(history.latest->released);
+  history.latest = keep({value_at(at), me.history, released, {}, history.latest, is_repeat});
+  if (is_reduced() && !is_repeat) reduction::note_new_value();
+  history.latest->first_met.time[thread_index()] = me.clock.time[thread_index()]++;
 }
 
 }  // namespace
@@ -176,48 +201,44 @@ void access(const volatile void* address, bool writes, const void* site) noexcep
 }
 
 std::uint64_t load(const atomic_access& at) noexcept {
-  if (!is_tracked(at.address)) return peek(at);
-  take_turn(at);
-  atomic_history& history = history_of(at, false);
-  unsigned visible = 1;
-  if (at.order != __ATOMIC_SEQ_CST && !current_view().retrying) {
-    while (visible < history.count && visible < versions_kept &&
-           !is_known(history.back(visible - 1))) {
-      ++visible;
-    }
-  }
-  version& seen = history.back(choose(visible, true));
+  if (!is_tracked(at.address)) return value_at(at);
+  const bool loose = at.order != __ATOMIC_SEQ_CST && !current_view().retrying &&
+                     current_view().awaited_word != at.address;
+  const unsigned most = wait_to_access(at, loose ? effect::loose_read : effect::read);
+  version& latest = *history_of(at, false).latest;
+  version& seen = loose ? choose_version(at, latest, most) : latest;
   observe(at, seen);
   return seen.value;
 }
 
 void store(const atomic_access& at, std::uint64_t value) noexcept {
   if (!is_tracked(at.address)) return poke(at, value);
-  take_turn(at);
+  wait_to_access(at, effect::write);
   append(at, history_of(at, true), value, {});
 }
 
-std::uint64_t begin_update(const atomic_access& at) noexcept {
-  if (is_tracked(at.address)) take_turn(at);
-  return peek(at);
+std::uint64_t begin_update(const atomic_access& at,
+                           std::optional<std::uint64_t> expected) noexcept {
+  if (is_tracked(at.address)) wait_to_access(at, effect::write, expected);
+  return value_at(at);
 }
 
 void commit_update(const atomic_access& at, std::uint64_t value) noexcept {
   if (!is_tracked(at.address)) return poke(at, value);
   atomic_history& history = history_of(at, true);
-  observe(at, history.back(0));
-  append(at, history, value, history.back(0).released);
+  observe(at, *history.latest);
+  append(at, history, value, history.latest->released);
 }
 
 void abandon_update(const atomic_access& at) noexcept {
-  if (is_tracked(at.address)) observe(at, history_of(at, false).back(0));
+  if (is_tracked(at.address)) observe(at, *history_of(at, false).latest);
 }
 
 char* stack_of(unsigned thread) noexcept { return regions + thread * region_size; }
 
 void reset_memory() noexcept {
   ++shadow.run;
-  shadow.cell_count = shadow.history_count = 0;
+  shadow.cell_count = shadow.history_count = shadow.version_count = 0;
   shadow.allocated = {};
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace model {
 
@@ -17,14 +18,16 @@ struct atomic_access {
   const void* site;
 };
 
-/// May return any of the last few values that coherence allows, as a store buffer or a weakly
+/// May return any value that coherence allows, as a store buffer or a weakly
 /// ordered processor would. A sequentially consistent load returns the latest.
 std::uint64_t load(const atomic_access& at) noexcept;
 
 void store(const atomic_access& at, std::uint64_t value) noexcept;
 
-/// The first half of a read-modify-write: the latest value. One of the next two must follow.
-std::uint64_t begin_update(const atomic_access& at) noexcept;
+/// The first half of a read-modify-write: the latest value. One of the next two must follow: the
+/// second if, and only if, the value is not the `expected` one.
+std::uint64_t begin_update(const atomic_access& at,
+                           std::optional<std::uint64_t> expected = {}) noexcept;
 void commit_update(const atomic_access& at, std::uint64_t value) noexcept;
 void abandon_update(const atomic_access& at) noexcept;
 

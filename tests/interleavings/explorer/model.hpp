@@ -12,20 +12,6 @@ namespace model {
 
 inline constexpr unsigned most_threads = 4;
 
-/// A program whose every schedule is tried, up to `bound` deviations. A deviation is a switch away
-/// from a thread that could go on, or a load that returns an older value than the latest.
-struct check {
-  static constexpr unsigned unbounded = 255;  // any other bound is 4 at most
-
-  check(const char* of_protocol, const char* what, unsigned deviations, void (*body)());
-
-  const char* protocol;
-  const char* promise;
-  unsigned bound;
-  void (*program)();
-  const check* next;
-};
-
 /// Fails the check, and prints the schedule, unless `condition` holds.
 void require(bool condition, const char* broken_promise) noexcept;
 
@@ -56,6 +42,13 @@ void spin_until(Condition done) noexcept {
   end_watch();
 }
 
+/// The next step, at `word`, is tried until it finds `value`, and has no effect otherwise. So a
+/// reduced search lets it wait for that value, and then read the latest.
+void expect(const volatile void* word, std::uint64_t value) noexcept;
+
+/// Blocks until no other thread can go on. It orders no memory.
+void await_rest() noexcept;
+
 /// A futex wait that never times out, so that a lost wake-up is a deadlock.
 void sleep_while(const std::atomic<std::uint32_t>& word, std::uint32_t expected) noexcept;
 void wake(const void* word) noexcept;
@@ -75,6 +68,7 @@ class event {
  public:
   void set() noexcept { happened_.store(true, std::memory_order_relaxed); }
   void await() const noexcept {
+    expect(&happened_, 1);
     spin_until([this] { return happened_.load(std::memory_order_relaxed); });
   }
 
@@ -91,6 +85,7 @@ class thread {
   ~thread() { join(); }
 
   void join() const noexcept {
+    expect(&ended_, 1);
     spin_until([this] { return ended_.load(); });
   }
 

@@ -1,18 +1,11 @@
-// Usage: interleavings PROTOCOL [SEEDED_BUG]
-//
-// A depth-first search over the schedules of each of the protocol's checks. Each run repeats the
-// choices of the one before up to its last open branch, and takes the next way from there. Given a
-// seeded bug, the program succeeds only if some check fails.
+#include "search.hpp"
 
-#include <sys/single_threaded.h>
-
-#include <algorithm>
-#include <csignal>
-#include <cstdio>
 #include <cstring>
+#include <numeric>
 #include <span>
 #include <vector>
 
+#include "reduction.hpp"
 #include "schedule.hpp"
 
 namespace model {
@@ -21,6 +14,7 @@ namespace {
 struct branch {
   unsigned taken;
   unsigned count;
+  bool fails;
 };
 
 struct explored_state {
@@ -30,10 +24,11 @@ struct explored_state {
 };
 
 struct search_state {
-  const char* bug;
-  const check* subject;
-  unsigned bound;
-  std::array<branch, 8192> path;
+  search_plan plan;
+  search_result* result;
+  std::array<std::uint64_t, most_threads> notes;
+  std::optional<std::uint64_t> outcome;
+  std::array<branch, std::size_t{4} * most_steps> path;
   unsigned path_size;
   unsigned position;
   unsigned deviations;
@@ -44,14 +39,23 @@ struct search_state {
   std::array<std::uintptr_t, 4096> contended;
 };
 
-constinit const check* first_check = nullptr;
 search_state& search = *lasting<search_state>();
+
+bool is_bounded() noexcept { return search.plan.bound != exhaustive; }
 
 std::uintptr_t& contended_slot(std::uintptr_t address) noexcept {
   for (std::uint64_t index = mix(0, address);; ++index) {
     std::uintptr_t& next = search.contended[index % search.contended.size()];
     if (next == 0 || next == address) return next;
   }
+}
+
+const branch& enter_branch(unsigned count) noexcept {
+  if (!is_repeating()) {
+    require(search.path_size != search.path.size(), "livelock: the program does not end");
+    search.path[search.path_size++] = {0, count, false};
+  }
+  return search.path[search.position++];
 }
 
 bool take_next_branch() noexcept {
@@ -62,56 +66,65 @@ bool take_next_branch() noexcept {
   return false;
 }
 
-void explore(const check& subject, unsigned bound) {
+}  // namespace
+
+search_result explore(const search_plan& plan) {
   const std::span<char> static_data(data_start, end);
   const std::vector<char> at_start(static_data.begin(), static_data.end());
-  search.subject = &subject;
-  search.bound = bound;
+  search_result result;
+  search.plan = plan;
+  search.result = &result;
   search.contended = {};
   search.starts_afresh = true;
-  std::size_t runs = 0;
   do {
     if (std::exchange(search.starts_afresh, false)) {
       ++search.pass;
       search.state_count = search.path_size = 0;
     }
     search.position = search.deviations = 0;
+    search.notes = {};
+    search.outcome.reset();
     reset_memory();
-    run_once(subject.program);
-    std::ranges::copy(at_start, static_data.begin());
-    ++runs;
-  } while (search.starts_afresh || take_next_branch());
-  if (bound != subject.bound) return;
-  std::printf("holds: %s (bound %u, %zu runs)\n", subject.promise, subject.bound, runs);
-  std::fflush(stdout);
+    reduction::reset();
+    run_once(plan.program);
+    std::memcpy(static_data.data(), at_start.data(), at_start.size());
+    if (search.outcome) result.outcomes.insert(*search.outcome);
+  } while (++result.runs != plan.most_runs && !result.failed &&
+           (search.starts_afresh || take_next_branch()));
+  return result;
 }
 
-}  // namespace
+bool is_reduced() noexcept { return search.plan.how == method::reduced; }
 
-check::check(const char* of_protocol, const char* what, unsigned deviations, void (*body)())
-    : protocol(of_protocol),
-      promise(what),
-      bound(deviations),
-      program(body),
-      next(std::exchange(first_check, this)) {}
+bool is_repeating() noexcept { return search.position != search.path_size; }
 
 unsigned choose(unsigned count, bool deviate) noexcept {
-  if (count == 1 || (deviate && search.deviations == search.bound)) return 0;
-  if (search.position == search.path_size) {
-    require(search.path_size != search.path.size(), "livelock: the program does not end");
-    search.path[search.path_size++] = {0, count};
-  }
-  const branch& here = search.path[search.position++];
-  if (here.count != count) {
-    std::printf("The program is not deterministic: %s\n", search.subject->promise);
-    std::abort();
-  }
-  if (deviate && here.taken != 0 && search.bound != check::unbounded) ++search.deviations;
+  if (count == 1 || (deviate && search.deviations == search.plan.bound)) return 0;
+  const branch& here = enter_branch(count);
+  if (here.count != count) std::abort();  // the program is not deterministic
+  if (deviate && here.taken != 0 && is_bounded()) ++search.deviations;
   return here.taken;
 }
 
+unsigned depth() noexcept { return search.position; }
+
+decision go_or_postpone() noexcept {
+  const branch& here = enter_branch(1);
+  if (here.taken == 0) return decision::go;
+  return here.fails ? decision::postpone_failure : decision::postpone;
+}
+
+void allow_postponing(unsigned branch) noexcept { search.path[branch].count = 2; }
+
+void postpone_failure(unsigned branch, unsigned shared) noexcept {
+  allow_postponing(branch);
+  search.path[branch].fails = true;
+  search.path_size = shared;
+  abandon_run();
+}
+
 void prune_if_explored(std::uint64_t state) noexcept {
-  if (search.position != search.path_size) return;  // still repeating the run before
+  if (search.plan.how != method::merging || is_repeating()) return;
   for (std::uint64_t index = state;; ++index) {
     explored_state& next = search.states[index % search.states.size()];
     if (next.pass != search.pass) {
@@ -126,14 +139,35 @@ void prune_if_explored(std::uint64_t state) noexcept {
   }
 }
 
-bool is_contended(std::uintptr_t address) noexcept { return contended_slot(address) != 0; }
+bool is_contended(std::uintptr_t address) noexcept {
+  return !is_bounded() || contended_slot(address) != 0;
+}
 
 void note_contended(std::uintptr_t address) noexcept {
-  if (std::exchange(contended_slot(address), address) == 0) search.starts_afresh = true;
+  if (is_bounded() && std::exchange(contended_slot(address), address) == 0) {
+    search.starts_afresh = true;
+  }
 }
 
 bool seeded(const char* bug) noexcept {
-  return search.bug != nullptr && std::strcmp(search.bug, bug) == 0;
+  return search.plan.bug != nullptr && std::strcmp(search.plan.bug, bug) == 0;
+}
+
+unsigned variant() noexcept { return search.plan.variant; }
+
+void note(std::uint64_t value) noexcept {
+  std::uint64_t& mine = search.notes[thread_index()];
+  mine = mix(mine, value);
+}
+
+void finish_run(bool is_deadlock) noexcept {
+  if (search.plan.lists_outcomes) {
+    search.outcome =
+        std::accumulate(search.notes.begin(), search.notes.end(), mix(0, is_deadlock ? 1 : 0), mix);
+  } else if (is_deadlock) {
+    fail("deadlock: every thread is waiting");
+  }
+  abandon_run();
 }
 
 void require(bool condition, const char* broken_promise) noexcept {
@@ -141,31 +175,8 @@ void require(bool condition, const char* broken_promise) noexcept {
 }
 
 void fail(const char* problem, const void* site) noexcept {
-  std::printf("fails: %s\n  %s (thread %u, at %p)\nThe schedule, as addresses for addr2line -ie:",
-              search.subject->promise, problem, thread_index(), site);
-  print_schedule();
-  std::fflush(stdout);
-  std::_Exit(search.bug != nullptr ? EXIT_SUCCESS : EXIT_FAILURE);
+  search.result->failed = {problem, thread_index(), site};
+  abandon_run();
 }
 
 }  // namespace model
-
-int main(int argc, char** argv) {
-  using namespace model;
-  search.bug = argc > 2 ? argv[2] : nullptr;
-  __libc_single_threaded = 0;  // or std::shared_ptr would not use atomics
-  std::signal(SIGSEGV, [](int /*signal*/) { fail("segmentation fault"); });
-
-  bool known = false;
-  // Low bounds first, so that a failure comes soon and with a simple schedule.
-  for (const unsigned bound : {0U, 1U, 2U, 3U, 4U, check::unbounded}) {
-    for (const check* next = first_check; next != nullptr && argc > 1; next = next->next) {
-      if (std::strcmp(next->protocol, argv[1]) != 0 || next->bound < bound) continue;
-      known = true;
-      explore(*next, bound);
-    }
-  }
-  if (!known) std::printf("Name a protocol that has checks.\n");
-  if (known && search.bug != nullptr) std::printf("No check found the seeded bug.\n");
-  return known && search.bug == nullptr ? EXIT_SUCCESS : EXIT_FAILURE;
-}

@@ -2,7 +2,9 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 
 #include "model.hpp"
@@ -13,12 +15,17 @@ namespace {
 
 bool has_membarrier = false;
 
+// Each thread has a clock of its own.
+thread_local constinit std::chrono::nanoseconds time_here{};
+thread_local constinit std::chrono::nanoseconds tick_less_usual{};  // since all must start as zero
+
 // A lock or a condition variable keeps its state in its first word.
 std::atomic_ref<int> word_of(void* object) noexcept {
   return std::atomic_ref(*static_cast<int*>(object));
 }
 
 void lock(void* mutex) noexcept {
+  model::expect(mutex, 0);
   model::spin_until([&] { return word_of(mutex).exchange(1, std::memory_order_acquire) == 0; });
 }
 
@@ -27,6 +34,12 @@ void unlock(void* mutex) noexcept { word_of(mutex).store(0, std::memory_order_re
 }  // namespace
 
 void stand_in::offer_membarrier() noexcept { has_membarrier = true; }
+
+void stand_in::set_tick(std::chrono::nanoseconds tick) noexcept {
+  tick_less_usual = tick - usual_tick;
+}
+
+void stand_in::pass_time(std::chrono::nanoseconds time) noexcept { time_here += time; }
 
 namespace taskscope::detail::os {
 
@@ -53,10 +66,8 @@ void thread_exit_hook::set(void* /*value*/) const noexcept {}
 
 }  // namespace taskscope::detail::os
 
-// Each look takes so long that a spin with a time limit goes round once.
 std::chrono::steady_clock::time_point std::chrono::steady_clock::now() noexcept {
-  thread_local constinit time_point time;
-  return time += milliseconds(1);
+  return time_point(time_here += stand_in::usual_tick + tick_less_usual);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -105,8 +116,15 @@ int pthread_cond_signal(pthread_cond_t* condition) noexcept {
   return 0;
 }
 
+// A wait for a time in the first second ends by itself, and any other never does.
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t /*clock*/,
-                           const timespec* /*deadline*/) {
+                           const timespec* deadline) {
+  if (deadline->tv_sec == 0) {
+    pthread_mutex_unlock(mutex);
+    time_here = std::max(time_here, std::chrono::nanoseconds(deadline->tv_nsec));
+    pthread_mutex_lock(mutex);
+    return ETIMEDOUT;
+  }
   const int signals = word_of(condition).load();
   pthread_mutex_unlock(mutex);
   model::spin_until([&] { return word_of(condition).load() != signals; });

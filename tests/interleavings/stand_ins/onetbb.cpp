@@ -47,8 +47,7 @@ void add_to_pool(const pooled_task& added) {
 }
 
 const pooled_task* take_from_pool(bridge::tag isolation) {
-  for (unsigned left = waiting_in_pool.load(std::memory_order_acquire); left != 0;
-       left &= left - 1) {
+  for (unsigned left = waiting_in_pool.load(); left != 0; left &= left - 1) {
     const pooled_task& next = pool[static_cast<unsigned>(std::countr_zero(left))];
     const unsigned bit = left & -left;
     if ((isolation == 0 || isolation == next.isolation) &&
@@ -59,13 +58,14 @@ const pooled_task* take_from_pool(bridge::tag isolation) {
   return nullptr;
 }
 
-// Runs `first`, if there is one, and then tasks from the pool until `count` is 0.
-void dispatch_loop(const pooled_task* first, const d1::wait_context* count) {
+// Runs `first`, if there is one, and then tasks from the pool until `count` is 0, or `most` have
+// run.
+void dispatch_loop(const pooled_task* first, const d1::wait_context* count, unsigned most = ~0U) {
   bridge::dispatcher& state = this_member().only;
   const bridge::dispatcher outer = state;
   state.loop = count;
   state.depth = {};
-  for (const pooled_task* next = first;; next = nullptr) {
+  for (const pooled_task* next = first; most-- != 0; next = nullptr) {
     model::spin_until([&] {
       if (next != nullptr || (count != nullptr && !count->continue_execution())) return true;
       next = take_from_pool(outer.isolation);
@@ -88,6 +88,16 @@ void stand_in::start_worker() {
         return nullptr;
       },
       nullptr);
+}
+
+void stand_in::start_thief(std::chrono::nanoseconds tick) {
+  model::start_thread(
+      [](void* its_tick) -> void* {
+        set_tick(*static_cast<std::chrono::nanoseconds*>(its_tick));
+        dispatch_loop(nullptr, nullptr, 1);
+        return nullptr;
+      },
+      new auto(tick));
 }
 
 void* taskscope::detail::os::thread_value(unsigned /*key*/) noexcept { return &this_member(); }
@@ -149,6 +159,9 @@ void isolate_within_arena(d1::delegate_base& body, std::intptr_t isolation) {
   current = outer;
 }
 
+void initialize(d1::task_arena_base& /*arena*/) {}
+bool attach(d1::task_arena_base& /*arena*/) { return true; }
+void terminate(d1::task_arena_base& /*arena*/) {}
 int max_concurrency(const d1::task_arena_base* /*arena*/) { return model::most_threads; }
 std::size_t global_control_active_value(int /*parameter*/) { return model::most_threads; }
 d1::slot_id execution_slot(const d1::execution_data* /*data*/) { return d1::no_slot; }
