@@ -27,9 +27,9 @@ namespace {
 }
 
 // For every node but a scope that shares the station of the subtask which opens it.
-void stand_alone(thread_state& self, scope_node& node, lane_kind kind,
-                 tbb::task_arena* arena) noexcept {
-  const frame opener = surroundings(self, node.opened_at);
+[[gnu::always_inline]] inline void stand_alone(thread_state& self, scope_node& node, place where,
+                                               lane_kind kind, tbb::task_arena* arena) noexcept {
+  const frame opener = surroundings(self, where);
   const lineage& from = *opener.inherited;
   descend_from(node, opener);
   if (from.heir != nullptr) from.heir->attach();
@@ -181,7 +181,7 @@ void arm(scope_node& node, const options& settings) {
   const bool stands_alone =
       kind != lane_kind::scope || !can_share_station(where) || arena != nullptr;
   if (stands_alone) {
-    stand_alone(self, node, kind, arena);
+    stand_alone(self, node, where, kind, arena);
   } else {
     share_station(node, *where.top);
   }

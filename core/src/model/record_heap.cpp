@@ -53,10 +53,14 @@ void record_heap::collect() noexcept {
   }
 }
 
-void record_heap::trim() noexcept {
+void record_heap::trim(std::size_t kept_bytes) noexcept {
   collect();
   for (shelf& source : shelves_) {
     if (source.current == nullptr) continue;
+    if (source.current->sparse && source.current->carved <= kept_bytes) {
+      kept_bytes = 0;
+      continue;
+    }
     std::size_t used = blocks_carved(*source.current);
     for (block* next = source.free; next != nullptr; --used) {
       unpoison(next, sizeof(block));
@@ -78,9 +82,10 @@ void record_heap::trim() noexcept {
     target = {listed, std::exchange(listed->free, nullptr)};
   } else {
     // A class's first page is touched only as far as it is needed.
-    void* memory = spare_ != nullptr ? std::exchange(spare_, nullptr)
-                                     : os::map_aligned(page_size, full != nullptr);
-    target.current = ::new (memory) page{this, size_class * pool_alignment};
+    const bool sparse = spare_ == nullptr && full == nullptr;
+    void* memory =
+        spare_ != nullptr ? std::exchange(spare_, nullptr) : os::map_aligned(page_size, !sparse);
+    target.current = ::new (memory) page{this, size_class * pool_alignment, sparse};
     carve(target);
   }
   if (full != nullptr) full->used = blocks_carved(*full);

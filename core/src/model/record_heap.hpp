@@ -59,8 +59,9 @@ class record_heap {
     if ((uncollected_forks_ += forks) >= worthwhile) collect();
   }
 
-  /// Also gives up every empty page, for a thread that is exiting.
-  void trim() noexcept;
+  /// Also gives up the empty pages, for a thread that is exiting. It keeps the first of which no
+  /// more than `kept_bytes` were ever used.
+  void trim(std::size_t kept_bytes = 0) noexcept;
 
  private:
   struct block {
@@ -71,6 +72,7 @@ class record_heap {
     // Constant while the page is in use, and read by every thread that frees.
     record_heap* heap;
     std::size_t block_size;
+    bool sparse;  // only what has been carved is resident
 
     // These two are not kept while the page is a shelf's current one.
     alignas(cache_line) block* free = nullptr;

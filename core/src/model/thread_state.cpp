@@ -30,7 +30,8 @@ constexpr int thread_number_shift = 46;
 void on_thread_exit(void* value) noexcept {
   auto* state = static_cast<thread_state*>(value);
   trim_nodes(*state);
-  state->heap.trim();
+  // Mapping a page would be most of the cost of the next short-lived thread.
+  state->heap.trim(std::size_t{16} << 10);
   state->lock.unbias();
   current_thread = nullptr;
   // A scope that was never destroyed still points here, so such a state is not used again.

@@ -58,9 +58,11 @@ dispatcher_address locate_dispatcher(d1::execution_data& data, const void* loop)
       reinterpret_cast<dispatcher*>(reinterpret_cast<char*>(&data) - offsetof(dispatcher, group));
   if (found->self != found || found->loop != loop || found->depth.outermost) return {};
   const std::optional<unsigned> key = os::key_of_thread_value(found->thread);
-  constexpr std::uint16_t words_to_try = 8;  // r1::thread_data is larger than that
-  for (std::uint16_t word = 0; key && word != words_to_try; ++word) {
-    if (static_cast<const void* const*>(found->thread)[word] == found) return {*key, word, true};
+  constexpr std::uint8_t words_to_try = 8;  // r1::thread_data is larger than that
+  for (std::uint8_t word = 0; key && word != words_to_try; ++word) {
+    if (static_cast<const void* const*>(found->thread)[word] == found) {
+      return {*key, find_thread_slot(*key), word, true};
+    }
   }
   return {};
 }

@@ -12,7 +12,9 @@
 #include <taskscope/detail/function_ref.hpp>
 
 #include "platform/build_mode.hpp"
+#include "platform/hints.hpp"
 #include "platform/os.hpp"
+#include "platform/thread_slot.hpp"
 
 namespace taskscope::detail::bridge {
 
@@ -135,7 +137,8 @@ struct dispatcher {
 /// versions of oneTBB than those whose source has been read.
 struct alignas(8) dispatcher_address {
   unsigned thread_key;  // leads to r1::thread_data
-  std::uint16_t word;   // where in that the pointer lies
+  std::int16_t slot;    // where the key's value can be read, if not 0
+  std::uint8_t word;    // where in the thread_data the pointer lies
   bool known;
 };
 
@@ -148,8 +151,13 @@ void locate_dispatchers() noexcept;
 [[gnu::always_inline]] inline dispatcher* find_dispatcher() noexcept {
   if constexpr (portable) return nullptr;
   const dispatcher_address address = dispatchers.load(std::memory_order_relaxed);
-  auto* const words =
-      static_cast<dispatcher**>(address.known ? os::thread_value(address.thread_key) : nullptr);
+  void* thread = nullptr;
+  if (usually(address.slot != 0)) {
+    thread = read_thread_slot(address.slot);
+  } else if (address.known) {
+    thread = os::thread_value(address.thread_key);
+  }
+  auto* const words = static_cast<dispatcher**>(thread);
   return words != nullptr ? words[address.word] : nullptr;
 }
 

@@ -35,15 +35,6 @@ bool is_behind_execute(const thread_state& self, place where) noexcept {
          (where.group == nullptr || self.has_dispatcher());
 }
 
-frame surroundings(const thread_state& self, place where) noexcept {
-  const frame* const acting = acting_frame(self, where);
-  frame around = acting != nullptr ? *acting : frame{.host = where.group};
-  around.local = around.local && is_direct(where);
-  around.group = where.group;
-  around.caller = where;
-  return around;
-}
-
 void call_in(thread_state& self, frame next, const char* what, function_ref body) {
   std::exception_ptr error;
   auto call = [&] {

@@ -43,7 +43,7 @@ template <std::invocable Body>
   push_frame(self, next, dispatcher, body);
   dispatcher->group = outer_group;
   dispatcher->depth = outer_depth;
-  dispatcher->isolation = outer_isolation;
+  if (isolation != 0) dispatcher->isolation = outer_isolation;
 }
 
 /// Whether code at `where`, which is not is_direct(), is still the top frame's own:
@@ -51,12 +51,26 @@ template <std::invocable Body>
 bool is_behind_execute(const thread_state& self, place where) noexcept;
 
 /// The frame that code at `where` acts for. Null in a plain TBB task.
-inline const frame* acting_frame(const thread_state& self, place where) noexcept {
+[[gnu::always_inline]] inline const frame* acting_frame(const thread_state& self,
+                                                        place where) noexcept {
   return is_direct(where) || is_behind_execute(self, where) ? where.top : nullptr;
 }
 
 /// What code at `where` has to pass on, as a frame. Its group is the current one.
-frame surroundings(const thread_state& self, place where) noexcept;
+[[gnu::always_inline]] inline frame surroundings(const thread_state& self, place where) noexcept {
+  static constexpr frame none;
+  const frame* const acting = acting_frame(self, where);
+  const frame& from = acting != nullptr ? *acting : none;
+  return {.group = where.group,
+          .inherited = from.inherited,
+          .canceller = from.canceller,
+          .host = acting != nullptr ? from.host : where.group,
+          .enclosing = from.enclosing,
+          .loop = from.loop,
+          .caller = where,
+          .local = from.local && is_direct(where),
+          .hook = from.hook};
+}
 
 /// The thread's context that nothing cancels, in the floating-point mode of `current`.
 inline bridge::context& neutral_context(thread_state& self, bridge::context* current) {

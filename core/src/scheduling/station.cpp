@@ -13,7 +13,7 @@ bridge::errand station::errand() const noexcept {
   return {run_errand, base.thread, base.id, base.scope, seat_};
 }
 
-bool station::is_away() const noexcept {
+[[gnu::always_inline]] inline bool station::is_away() const noexcept {
   return seat_ != nullptr && seat_ != base.thread->current_dispatcher();
 }
 
@@ -87,7 +87,7 @@ void station::tell_waiters() const noexcept {
 }
 
 // Only a scope with a guest on the way here can be waiting: the owners of the others are beneath.
-[[gnu::noinline]] void station::wake_joiners() const noexcept {
+void station::wake_joiners() const noexcept {
   for (const station* next = this; next != nullptr; next = next->upstream) {
     if (next->base.is_guest()) next->base.scope->signal.raise();
   }

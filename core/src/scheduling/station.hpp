@@ -26,9 +26,6 @@ class station {
     seat_ = only_in == nullptr ? seat : nullptr;
   }
 
-  /// Whether its thread is in another arena than the one it began in, as far as can be told.
-  [[nodiscard]] bool is_away() const noexcept;
-
   /// Tells everyone who may be waiting for work here. For the station's thread, without its lock.
   void offer() noexcept;
 
@@ -57,6 +54,8 @@ class station {
   unsigned vacated_at = 0;  // the depth of the blocking() that counted it; for its thread only
 
  private:
+  // Whether its thread is in another arena than the one it began in, as far as can be told.
+  [[nodiscard]] bool is_away() const noexcept;
   void tell_waiters() const noexcept;
 
   const bridge::dispatcher* seat_ = nullptr;  // stands for its arena; null if unknown

@@ -44,7 +44,7 @@ class quorum {
       error_.note(ended);
       return ++lost_ > voters_ - needed_;
     }
-    values_.reserve(needed_);
+    if (values_.empty()) values_.reserve(needed_);
     values_.push_back(std::move(ended.get()));
     return values_.size() == needed_;
   }
