@@ -62,7 +62,7 @@ class load_run {
 
   run_result result() && {
     if (wrong_) throw std::logic_error("a handler gave a wrong answer");
-    return {std::move(latencies_), steady_clock::now() - start_};
+    return {std::move(latencies_), std::move(waits_), steady_clock::now() - start_};
   }
 
  private:
@@ -75,6 +75,7 @@ class load_run {
     if (budget_ && steady_clock::now() > at(schedule_.back().arrival + *budget_)) return;
     const request& asked = schedule_[index];
     const time_point deadline = budget_ ? at(asked.arrival + *budget_) : no_deadline;
+    waits_[index] = steady_clock::now() - at(asked.arrival);
     const response answer = handle_(work_, asked, deadline);
     const time_point end = steady_clock::now();
     if (answer ? !work_.is_right(asked, *answer) : end < deadline) wrong_ = true;
@@ -86,6 +87,7 @@ class load_run {
   handler handle_;
   std::optional<seconds> budget_;
   std::vector<std::optional<seconds>> latencies_{schedule_.size()};
+  std::vector<seconds> waits_ = std::vector<seconds>(schedule_.size());
   std::atomic<bool> wrong_ = false;
   // A little ahead, so that threads are up when the first request is due.
   time_point start_ = steady_clock::now() + std::chrono::milliseconds(5);

@@ -23,6 +23,7 @@ int request_thread_count();
 struct run_result {
   /// For each request; nothing if it got no answer within the budget.
   std::vector<std::optional<seconds>> latencies;
+  std::vector<seconds> waits;  // from each arrival until its handler was called
   seconds length;
 };
 

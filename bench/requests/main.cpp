@@ -91,11 +91,13 @@ class contest {
     using samples = std::array<std::vector<seconds>, handlers.size()>;
     samples of_short;
     samples of_long;
+    samples waits;
     take_turns(requests_in(0.65 * round_length_, per_second), per_second, std::nullopt,
                [&](std::size_t side, const std::vector<request>& schedule, const run_result& run) {
                  for (std::size_t index = 0; index != schedule.size(); ++index) {
                    samples& kind = schedule[index].is_short() ? of_short : of_long;
                    kind[side].push_back(run.latencies[index].value());
+                   if (schedule[index].is_short()) waits[side].push_back(run.waits[index]);
                  }
                });
     const auto print = [&](const char* kind, samples& all, double percent) {
@@ -110,6 +112,7 @@ class contest {
           row, better::lower, 2);
     };
     for (const double percent : {50.0, 99.0, 99.9}) print("short", of_short, percent);
+    print("waits for a thread", waits, 99.9);
     print("long", of_long, 50);
   }
 
