@@ -61,7 +61,7 @@ dispatcher_address locate_dispatcher(d1::execution_data& data, const void* loop)
   constexpr std::uint8_t words_to_try = 8;  // r1::thread_data is larger than that
   for (std::uint8_t word = 0; key && word != words_to_try; ++word) {
     if (static_cast<const void* const*>(found->thread)[word] == found) {
-      return {*key, find_thread_slot(*key), word, true};
+      return {*key, find_thread_slot(*key, found->thread), word, true};
     }
   }
   return {};

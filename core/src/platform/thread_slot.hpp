@@ -11,8 +11,8 @@
 namespace taskscope::detail {
 
 /// The distance from any thread's pointer to its value for `key`, or 0 if there is none. This
-/// thread's value must not be null.
-std::int16_t find_thread_slot(unsigned key) noexcept;
+/// thread's is `value`, which is not null.
+std::int16_t find_thread_slot(unsigned key, const void* value) noexcept;
 
 [[gnu::always_inline]] inline void* read_thread_slot(std::int16_t distance) noexcept {
   return *reinterpret_cast<void* const volatile*>(static_cast<char*>(__builtin_thread_pointer()) +
