@@ -53,16 +53,8 @@ bool is_idle(const scope_node& node) noexcept {
   });
 }
 
-template <bool Plain>
-[[gnu::always_inline]] inline void complete_as(thread_state& self, scope_node& node) noexcept {
-  node.phase.store(scope_phase::busy, std::memory_order_relaxed);
-  if constexpr (Plain) {
-    drain_as<true, false>(self, node, node, scope_node::unlimited, [&node] { try_to_end(node); });
-  } else if (node.is_unrestricted()) {
-    if (node.kind == lane_kind::scope) drain(node, scope_node::unlimited);
-    const owner_guard guard(self);
-    try_to_end(node);
-  }
+// The last steps, once the owner has run what it could of its own queue.
+[[gnu::always_inline]] inline void wrap_up(const thread_state& self, scope_node& node) noexcept {
   if (rarely(node.is_live())) end_with_care(node);
   if (rarely(node.has_own_station())) {
     // Left to close() if the runner lies under newer ones, which TBB would have to search through.
@@ -83,10 +75,22 @@ template <bool Plain>
   throw_interrupted(scope, why);
 }
 
+[[gnu::noinline]] bool join_in_full(scope_node& scope) {
+  if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
+  complete(scope);
+  return judge(scope);
+}
+
 }  // namespace
 
 [[gnu::noinline]] void complete(scope_node& node) noexcept {
-  complete_as<false>(*node.thread, node);
+  node.phase.store(scope_phase::busy, std::memory_order_relaxed);
+  if (node.is_unrestricted()) {
+    if (node.kind == lane_kind::scope) drain(node, scope_node::unlimited);
+    const owner_guard guard(*node.thread);
+    try_to_end(node);
+  }
+  wrap_up(*node.thread, node);
 }
 
 void throw_interrupted(const scope_node& node, cause why) {
@@ -96,14 +100,15 @@ void throw_interrupted(const scope_node& node, cause why) {
 
 bool scope_base::join() {
   scope_node& scope = *node_;
-  if (usually(scope.plain) && is_plainly_owned(scope)) {
-    complete_as<true>(*scope.thread, scope);
-    if (usually(!scope.needs_cleaning.load(std::memory_order_relaxed))) return false;
-  } else {
-    if (!is_plainly_owned(scope)) require_open_owner(scope, "join()");
-    complete(scope);
-  }
-  return judge(scope);
+  thread_state& self = *home_;
+  if (rarely(!scope.plain) || rarely(&self != current_thread)) return join_in_full(scope);
+  bridge::dispatcher* const dispatcher = self.current_dispatcher();
+  if (!is_plainly_owned_at(scope, self.here())) return join_in_full(scope);
+  scope.phase.store(scope_phase::busy, std::memory_order_relaxed);
+  drain_as<true, false>(self, dispatcher, scope, scope, scope_node::unlimited,
+                        [&scope] { try_to_end(scope); });
+  wrap_up(self, scope);
+  return rarely(scope.needs_cleaning.load(std::memory_order_relaxed)) && judge(scope);
 }
 
 void scope_base::fail(const std::exception_ptr& cause) {

@@ -126,9 +126,8 @@ void arm(scope_node& node, const options& settings) {
 }
 
 // A node with all that does not depend on where it is opened.
-[[gnu::always_inline]] inline scope_node& new_node(void* joiner, const joiner_ops* hooks,
-                                                   call_site site) {
-  thread_state& self = this_thread();
+[[gnu::always_inline]] inline scope_node& new_node(thread_state& self, void* joiner,
+                                                   const joiner_ops* hooks, call_site site) {
   scope_node& node = take_node(self);
   node.thread = &self;
   node.joiner = joiner;
@@ -193,13 +192,26 @@ void arm(scope_node& node, const options& settings) {
   }
 }
 
+[[gnu::noinline]] scope_node& open_node(lane_kind kind, void* joiner, const joiner_ops* hooks,
+                                        options* settings, call_site site) {
+  scope_node& node = new_node(this_thread(), joiner, hooks, site);
+  open_in_full(node, kind, settings);
+  return node;
+}
+
 }  // namespace
 
 scope_base::scope_base(void* joiner, const joiner_ops& ops, std::source_location location,
                        const char* form)
-    : node_(&new_node(joiner, &ops, {location, form})), home_(node_->thread) {
-  scope_node& node = *node_;
+    : node_(nullptr), home_(current_thread) {
+  if (rarely(home_ == nullptr) || rarely(home_->free_nodes == nullptr)) {
+    node_ = &open_node(lane_kind::scope, joiner, &ops, nullptr, {location, form});
+    home_ = current_thread;
+    return;
+  }
   thread_state& self = *home_;
+  scope_node& node = new_node(self, joiner, &ops, {location, form});
+  node_ = &node;
   const frame& opener = *self.running;
   if (self.has_dispatcher() && can_share_station(note_place(self, node)) &&
       !needs_preparing(self)) {
@@ -211,14 +223,10 @@ scope_base::scope_base(void* joiner, const joiner_ops& ops, std::source_location
 }
 
 scope_base::scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site)
-    : node_(&new_node(joiner, &ops, site)), home_(node_->thread) {
-  open_in_full(*node_, lane_kind::scope, &settings);
-}
+    : node_(&open_node(lane_kind::scope, joiner, &ops, &settings, site)), home_(node_->thread) {}
 
 temporary_node::temporary_node(lane_kind kind, options* settings, call_site site)
-    : node(new_node(nullptr, nullptr, site)) {
-  open_in_full(node, kind, settings);
-}
+    : node(open_node(kind, nullptr, nullptr, settings, site)) {}
 
 temporary_node::~temporary_node() { close_and_recycle(node); }
 

@@ -27,7 +27,7 @@ namespace taskscope::detail {
   next.local = true;
   bool cancels = false;
   enter(
-      self, next, 0, [&]() __attribute__((always_inline)) {
+      self, self.current_dispatcher(), next, 0, [&]() __attribute__((always_inline)) {
         cancels = call_on_complete(*here.scope, self, record);
       });
   return cancels;

@@ -47,7 +47,7 @@ void call_in(thread_state& self, frame next, const char* what, function_ref body
   if (next.group == nullptr) next.group = &neutral_context(self, nullptr);
   if (self.current_dispatcher() != nullptr || next.group == &self.neutral ||
       next.group == self.running->group) {
-    enter(self, next, 0, call);
+    enter(self, self.current_dispatcher(), next, 0, call);
   } else {
     enter_under_own_context(self, next, call);
   }

@@ -28,10 +28,10 @@ void enter_by_dispatch(thread_state& self, frame& next, bridge::tag isolation,
 
 /// Calls `body` in `next`, under its TBB context and, unless it is 0, under `isolation`. Where it
 /// can, it does to the thread's dispatcher what starting a TBB task would, at a tenth of the cost.
+/// `dispatcher` is the current_dispatcher().
 template <std::invocable Body>
-[[gnu::always_inline]] inline void enter(thread_state& self, frame& next, bridge::tag isolation,
-                                         Body body) noexcept {
-  bridge::dispatcher* const dispatcher = self.current_dispatcher();
+[[gnu::always_inline]] inline void enter(thread_state& self, bridge::dispatcher* dispatcher,
+                                         frame& next, bridge::tag isolation, Body body) noexcept {
   if (dispatcher == nullptr) [[unlikely]] {
     enter_by_dispatch(self, next, isolation, Body(body));  // a copy, so `body` stays in registers
     return;

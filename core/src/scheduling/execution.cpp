@@ -103,10 +103,11 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
 }
 
 [[gnu::noinline]] void drain(lane& here, std::size_t most) noexcept {
+  thread_state& self = *here.thread;
   if (here.scope->plain) {
-    drain_as<true, true>(*here.thread, *here.scope, here, most);
+    drain_as<true, true>(self, self.current_dispatcher(), *here.scope, here, most);
   } else {
-    drain_as<false, true>(*here.thread, *here.scope, here, most);
+    drain_as<false, true>(self, self.current_dispatcher(), *here.scope, here, most);
   }
 }
 

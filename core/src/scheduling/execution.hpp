@@ -89,11 +89,11 @@ template <std::invocable AtEnd>
 /// drain(), for a caller that knows whether the scope is plain, and whether the lane has a sample.
 template <bool Plain, bool Samples, std::invocable AtEnd = void (*)()>
 [[gnu::always_inline]] inline void drain_as(
-    thread_state& self, scope_node& scope, lane& here, std::size_t most,
-    AtEnd at_end = [] {}) noexcept {
+    thread_state& self, bridge::dispatcher* dispatcher, scope_node& scope, lane& here,
+    std::size_t most, AtEnd at_end = [] {}) noexcept {
   here.exceptions_beneath = self.exceptions_in_flight();
   enter(
-      self, here.task, here.isolation(),
+      self, dispatcher, here.task, here.isolation(),
       [&self, &scope, &here, most, at_end ]() __attribute__((always_inline)) {
         // Only a scope with max_pending, which is not plain, stops early.
         std::size_t left = most;
