@@ -16,10 +16,12 @@ function(taskscope_test_each_case source)
   file(STRINGS ${source} cases REGEX "^TEST_CASE")
   foreach(case IN LISTS cases)
     string(REGEX REPLACE "^TEST_CASE\\(\"([^\"]+)\".*" "\\1" case "${case}")
+    # ctest starts the longest tests first, but cannot remember the time of a name with a space.
+    string(REGEX REPLACE "[^A-Za-z0-9]+" "_" name "${case}")
     foreach(threads IN LISTS ARGN)
       string(REGEX MATCH "--threads=[0-9]+" flag --threads=${threads})  # none for "cores"
-      add_test(NAME "hosts.${threads}: ${case}" COMMAND hosts ${flag} "--test-case=${case}")
-      set_tests_properties("hosts.${threads}: ${case}" PROPERTIES
+      add_test(NAME hosts.${threads}.${name} COMMAND hosts ${flag} "--test-case=${case}")
+      set_tests_properties(hosts.${threads}.${name} PROPERTIES
         TIMEOUT 120 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
     endforeach()
   endforeach()
