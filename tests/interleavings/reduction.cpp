@@ -125,6 +125,19 @@ const model::comparison long_pairs("two threads of five moves", slow(exhaustive)
 const model::comparison long_triples("three threads of three moves", slow(exhaustive),
                                      method::merging, 60, play<3, 3>);
 
+const model::comparison repeat("a store of the same value that releases less", quick(exhaustive),
+                               method::naive, 1, [] {
+                                 std::atomic<unsigned> message{0};
+                                 std::atomic<unsigned> ready{0};
+                                 const model::thread reader([&] {
+                                   model::note(ready.load(std::memory_order_acquire));
+                                   model::note(message.load(std::memory_order_relaxed));
+                                 });
+                                 message.store(1, std::memory_order_relaxed);
+                                 ready.store(1, std::memory_order_release);
+                                 ready.store(1, std::memory_order_relaxed);
+                               });
+
 const model::comparison biased("who gets the biased lock when", quick(exhaustive), method::merging,
                                1, [] {
                                  stand_in::offer_membarrier();
