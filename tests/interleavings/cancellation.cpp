@@ -51,7 +51,7 @@ void cancel_once_stolen(target what, Body body) {
 }
 
 const model::check opening("cancellation", "cancel() reaches a scope that is opening",
-                           {quick(exhaustive, when_others_rest), quick(1), slow(2)},
+                           {quick(exhaustive, when_others_rest), quick(1), slow(exhaustive)},
                            [] { cancel_once_stolen(target::scope, wait_in_nested_scope); });
 
 const model::check sleeping("cancellation", "cancel() reaches a subtask that is falling asleep",
@@ -59,7 +59,7 @@ const model::check sleeping("cancellation", "cancel() reaches a subtask that is 
                             [] { cancel_once_stolen(target::scope, sleep_until_cancelled); });
 
 const model::check leaving("cancellation", "cancel() passes a scope and a thief that are leaving",
-                           {quick(exhaustive, when_others_rest), quick(1), slow(2)},
+                           {quick(exhaustive, when_others_rest), quick(1), slow(exhaustive)},
                            [] { cancel_once_stolen(target::scope, [] { ts::open().close(); }); });
 
 const model::check heir("cancellation", "subtask::cancel() reaches a scope under inherit()",

@@ -50,7 +50,7 @@ const model::check by_other("handle_and_completion", "another thread reads and d
                             });
 
 const model::check cancelled("handle_and_completion", "a cancelled result is destroyed once",
-                             {quick(exhaustive, when_others_rest), quick(1), slow(3)}, [] {
+                             {quick(exhaustive, when_others_rest), quick(1), slow(exhaustive)}, [] {
                                with_one_subtask([](ts::scope<>& scope, handle& result) {
                                  result.cancel();
                                  result = {};
