@@ -138,6 +138,26 @@ const model::comparison repeat("a store of the same value that releases less", q
                                  ready.store(1, std::memory_order_relaxed);
                                });
 
+// In variant 0 that is a deadlock. In the other, the wait's first load ends it after a rest.
+const model::comparison stranded("a busy wait for a store that only some runs make",
+                                 quick(exhaustive), method::naive, 2, [] {
+                                   std::atomic<bool> asked{false};
+                                   std::atomic<bool> answered{false};
+                                   std::atomic<bool> rescued{false};
+                                   const model::thread waiter([&] {
+                                     model::spin_until([&] { return rescued || answered; });
+                                   });
+                                   const model::thread answerer([&] {
+                                     const bool answers = asked.load(std::memory_order_relaxed);
+                                     model::note(answers ? 1 : 0);
+                                     if (answers) answered = true;
+                                   });
+                                   asked = true;
+                                   if (model::variant() == 0) return;
+                                   model::await_rest();
+                                   rescued = true;
+                                 });
+
 const model::comparison biased("who gets the biased lock when", quick(exhaustive), method::merging,
                                1, [] {
                                  stand_in::offer_membarrier();
