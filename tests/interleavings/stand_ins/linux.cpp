@@ -59,7 +59,7 @@ void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
 signals_refused::signals_refused() noexcept = default;
-signals_refused::~signals_refused() = default;
+signals_refused::~signals_refused() {}  // NOLINT(modernize-use-equals-default)
 void after_fork(void (* /*in_child*/)()) noexcept {}
 thread_exit_hook::thread_exit_hook(void (* /*at_exit*/)(void*)) {}
 void thread_exit_hook::set(void* /*value*/) const noexcept {}
