@@ -40,6 +40,12 @@ void add_body_rows(catalog& rows) {
   add_bodies(rows, "1 ms", 1ms, level_with_raw, {8});
   add_bodies(rows, "10 ms", 10ms, level_with_raw, {4});
 
+  const auto skewed = [brief = busy_for(200ns), lengthy = busy_for(8us)](std::size_t index) {
+    scramble(index) % 10 == 0 ? lengthy(index) : brief(index);
+  };
+  add_on_each_library(rows, "bodies: 1,000 of 200 ns, a tenth of them 8 µs", level_with_raw,
+                      {1000, "subtask"}, [=]<class Way>(Way) { Way::each(1000, skewed); });
+
   const auto body = busy_for(20us);
   add_on_each_library(rows, "bodies: lopsided nesting", level_with_raw, {}, [=]<class Way>(Way) {
     run_lopsided<Way>(body, [&] { Way::each(256, body); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chrono>
 #include <span>
 
 #include "rows/families.hpp"
@@ -117,6 +118,12 @@ void add_recursion_rows(catalog& rows) {
   add_timed(
       rows, "recursion: fib through all", no_target, fib_work(small),
       {fib_on<on_all>("taskscope", small), fib_on<on_parallel_invoke>("parallel_invoke", small)});
+
+  const auto under_deadline = [] {
+    ts::within({.timeout = std::chrono::hours(1)}, [] { tally::add(fib<on_scope>(small)); });
+  };
+  add_timed(rows, "recursion: fib under a deadline", no_target, fib_work(small),
+            {{"taskscope", under_deadline}, fib_on<on_task_group>("task_group", small)});
 
   add_on_each_library(rows, "recursion: 10 queens", {1}, giving(724, 1, ""),
                       []<class Way>(Way) { place_queens<Way>((1U << 10U) - 1, {}); });

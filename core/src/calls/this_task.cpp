@@ -15,7 +15,7 @@ using namespace detail;
 namespace {
 
 // Null outside the library's frames. Asking does not make this thread a member of TBB.
-const frame* current_frame() noexcept {
+[[gnu::always_inline]] inline const frame* current_frame() noexcept {
   const thread_state* const self = current_thread;
   if (self == nullptr || self->running == &self->root) return nullptr;
   return acting_frame(*self, self->here());

@@ -12,7 +12,7 @@ namespace taskscope::detail {
 
 [[gnu::noinline]] scope_node::~scope_node() = default;
 
-[[gnu::noinline]] bool scope_node::is_due() const noexcept {
+[[gnu::noinline, gnu::flatten]] bool scope_node::is_due() const noexcept {
   if (why.load(std::memory_order_acquire) != cause::none) return true;
   if (bridge::is_cancelled(*watched_group)) return true;
   if (task.host != nullptr && bridge::is_cancelled(*task.host)) return true;

@@ -34,7 +34,7 @@ template <bool Plain, bool Samples>
                                        claimed next) noexcept {
   subtask_record& record = *next.record;
 
-  if (!is_free_to_start(next) || scope.is_threatened() ||
+  if (!is_free_to_start(next) || (scope.is_threatened() && scope.is_due()) ||
       (!Plain && (rarely(scope.observers != nullptr) || rarely(scope.threads != nullptr)))) {
     if (!admit(here, record)) return;
   }

@@ -25,6 +25,14 @@ struct experience {
   nanoseconds credit{};    // by how much the useful time has outweighed the rest
 };
 
+/// A batch that a guest has run.
+struct batch_report {
+  std::size_t count;
+  std::uint32_t steps;                // its thread's forks and starts meanwhile
+  std::optional<nanoseconds> sample;  // empty if the timed subtask did not run here
+  bool has_hooks;
+};
+
 class pace {
  public:
   /// Starts the clock. `step` is how long the owner's forks and starts have been taking: a guess at
@@ -53,27 +61,25 @@ class pace {
     return fitting(first_batch_time, known.each, std::min(share, largest_first_batch));
   }
 
-  /// A batch of `count` has ended, in which the subtasks made `nested_steps` forks and starts of
-  /// their own. `sample` is empty if its timed subtask did not run here.
-  void note(std::size_t count, std::uint32_t nested_steps,
-            std::optional<nanoseconds> sample) noexcept {
+  void note(const batch_report& batch) noexcept {
     const instant end = now();
     const nanoseconds took = end - std::exchange(last_, end);
-    const auto subtasks = static_cast<nanoseconds::rep>(count);
-    each_ = took / subtasks;
-    if (sample) body_ = std::clamp(*sample - unseen_cost, nanoseconds{}, longest_sample_);
+    const auto count = static_cast<nanoseconds::rep>(batch.count);
+    each_ = took / count;
+    if (batch.sample)
+      body_ = std::clamp(*batch.sample - unseen_cost, nanoseconds{}, longest_sample_);
     // Subtasks may differ widely, and the sample be a short one. But nested scopes take time, and
     // what no cache misses can explain went into some body.
-    const nanoseconds useful =
-        std::min(std::max({body_ * subtasks, least_step * nested_steps,
-                           took - worst_batch_cost - worst_subtask_cost * subtasks}),
-                 took);
+    const nanoseconds nested = least_step * (batch.steps - count);
+    const nanoseconds unexplained =
+        took - worst_batch_cost - count * (batch.has_hooks ? worst_hooked_cost : worst_plain_cost);
+    const nanoseconds useful = std::min(std::max({body_ * count, nested, unexplained}), took);
     // The first batch bears the coming and going, of whose cache misses only half are seen here.
     nanoseconds lost = took - useful;
     if (batches_ == 0) lag_ = lost += std::max(lost - own_cost, nanoseconds{});
     credit_ = std::min(credit_ + useful - lost, most_credit);
     ++batches_;
-    next_ = fitting(batch_time, each_, std::min(4 * count, largest_batch));
+    next_ = fitting(batch_time, each_, std::min(4 * batch.count, largest_batch));
   }
 
   [[nodiscard]] std::size_t next_batch() const noexcept { return next_; }
@@ -111,7 +117,8 @@ class pace {
   static constexpr nanoseconds own_cost{250};  // of a first batch, without any cache miss
   static constexpr nanoseconds least_step{10};
   static constexpr nanoseconds worst_batch_cost{2000};
-  static constexpr nanoseconds worst_subtask_cost{400};
+  static constexpr nanoseconds worst_plain_cost{150};  // for each subtask
+  static constexpr nanoseconds worst_hooked_cost{400};
   // A long subtask makes up for the tiny ones around it, but not for ever.
   static constexpr nanoseconds most_credit{50'000};
   static constexpr nanoseconds least_promising{100};

@@ -76,7 +76,7 @@ class thief {
   static constexpr nanoseconds time_slice = 100us;
 
   struct haul {
-    subtask_queue batch;
+    loot work;
     std::optional<guest> here;
   };
 
@@ -92,7 +92,7 @@ class thief {
       if (job) pass_on(*job);
     }
     if (!taken.here) return;
-    work_on(*taken.here, taken.batch, timing);
+    work_on(*taken.here, taken.work, timing);
     // Now, as the owner wants the lock as soon as its last guest has left.
     look_again(*taken.here->scope, timing);
     taken.here->detach();
@@ -112,9 +112,9 @@ class thief {
     const bool more = find_work(source, [&](lane& next) {
       if (!may_take || taken.here) return true;
       if (next.floor == victim_.top) timing.trust_step();
-      const loot work =
+      const loot& work = taken.work =
           take(next, timing.begin(next.queue.front().ops, next.queue.size(), self_.learnt));
-      taken.batch = work.batch;
+
       taken.here.emplace(lane_kind::helper, self_, *work.scope, *work.scope->task.inherited);
       if (work.scope->thread == &victim_) {
         // A runner could only reach the owner, which would decline it, and helps without one.
@@ -135,13 +135,13 @@ class thief {
   }
 
   // Meanwhile its errand is out as a runner of its own, for a third thread to pick up.
-  void work_on(guest& here, const subtask_queue& batch, pace& timing) noexcept {
+  void work_on(guest& here, const loot& work, pace& timing) noexcept {
     std::optional<bridge::runner> relay;
     if (errand_ && !fills_arena_) {
       relay.emplace(here.scope->context).prepare(*errand_);
       relay->spawn(nullptr);
     }
-    work_as(here, batch, stay::while_it_pays, timing, leave_by_);
+    work_as(here, work, stay::while_it_pays, timing, leave_by_);
     if (relay && !relay->take_back()) errand_.reset();
     self_.learnt = timing.learnt();
   }

@@ -10,6 +10,10 @@
 namespace taskscope::detail {
 namespace {
 
+std::uint32_t steps_of(const thread_state& thread) noexcept {
+  return thread.steps.load(std::memory_order_relaxed);
+}
+
 subtask_queue take_batch(lane& source, std::size_t most) noexcept {
   subtask_queue batch;
   if (!source.queue.empty()) prefetch_for_writing(&source.queue.front());
@@ -60,22 +64,20 @@ std::size_t appetite(const scope_node& scope, stay policy, const pace& timing,
   return 0;
 }
 
-// `steps` is the count of the scope's thread as of the last call.
-subtask_queue take_more(scope_node& scope, stay policy, const pace& timing,
-                        std::uint32_t& steps) noexcept {
+// Replaces the batch, which has been run.
+void take_more(loot& work, stay policy, const pace& timing) noexcept {
+  scope_node& scope = *work.scope;
   bool abandons = false;
   {
     const thread_guard guard(*scope.thread);
     // An owner that is busy with one long thing is not slowed by losing tiny ones.
-    const std::uint32_t before =
-        std::exchange(steps, scope.thread->steps.load(std::memory_order_relaxed));
-    const subtask_queue batch = take_batch(scope, appetite(scope, policy, timing, steps == before));
-    if (!batch.empty() || scope.max_concurrency == 0) return batch;
+    const std::uint32_t before = std::exchange(work.owner_steps, steps_of(*scope.thread));
+    work.batch = take_batch(scope, appetite(scope, policy, timing, work.owner_steps == before));
+    if (!work.batch.empty() || scope.max_concurrency == 0) return;
     --scope.slots_taken;
     abandons = !scope.queue.empty();
   }
   if (abandons) advertise(scope);  // those who found no free slot have stopped looking
-  return {};
 }
 
 }  // namespace
@@ -84,27 +86,22 @@ loot take(lane& source, std::size_t most) noexcept {
   scope_node& scope = *source.scope;
   scope.hold();
   if (scope.max_concurrency != 0) ++scope.slots_taken;
-  return {&scope, take_batch(source, scope.max_concurrency != 0 ? 1 : most)};
+  return {&scope, take_batch(source, scope.max_concurrency != 0 ? 1 : most),
+          steps_of(*scope.thread)};
 }
 
-void work_as(guest& here, subtask_queue batch, stay policy, pace& timing, instant until) noexcept {
-  scope_node& scope = *here.scope;
-  const auto steps_of = [](const thread_state* thread) {
-    return thread->steps.load(std::memory_order_relaxed);
-  };
+void work_as(guest& here, loot work, stay policy, pace& timing, instant until) noexcept {
   here.attach();
-  const bridge::floating_point_guard mode(scope.context);
-  std::uint32_t owner_steps = 0;
-  while (!batch.empty()) {
-    const std::uint32_t own_before = steps_of(here.thread);
-    run_batch(here, batch);
-    scope.prefetch_locked();
-    const std::uint32_t own_steps = steps_of(here.thread) - own_before;
-    timing.note(batch.size(),
-                own_steps - std::min(own_steps, static_cast<std::uint32_t>(batch.size())),
-                here.sample_time);
-    batch =
-        take_more(scope, timing.time() < until ? policy : stay::not_at_all, timing, owner_steps);
+  const bridge::floating_point_guard mode(work.scope->context);
+  while (!work.batch.empty()) {
+    const std::uint32_t before = steps_of(*here.thread);
+    run_batch(here, work.batch);
+    work.scope->prefetch_locked();
+    timing.note({.count = work.batch.size(),
+                 .steps = steps_of(*here.thread) - before,
+                 .sample = here.sample_time,
+                 .has_hooks = !work.scope->plain});
+    take_more(work, timing.time() < until ? policy : stay::not_at_all, timing);
   }
   here.own_station.recall();
 }

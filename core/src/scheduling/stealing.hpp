@@ -19,6 +19,7 @@ namespace taskscope::detail {
 struct loot {
   scope_node* scope = nullptr;
   subtask_queue batch;
+  std::uint32_t owner_steps = 0;  // of the scope's thread, when they were taken
 
   explicit operator bool() const noexcept { return scope != nullptr; }
 };
@@ -46,14 +47,13 @@ enum class stay : std::uint8_t {
   while_there_is_work,
 };
 
-/// Attaches the guest, and runs the batch and more as `policy` says. It takes none after `until`.
-void work_as(guest& here, subtask_queue batch, stay policy, pace& timing,
-             instant until = never) noexcept;
+/// Attaches the guest, and runs the loot and more as `policy` says. It takes none after `until`.
+void work_as(guest& here, loot work, stay policy, pace& timing, instant until = never) noexcept;
 
 /// The same, and then it leaves, which gives up the hold.
-inline void serve(guest& here, const subtask_queue& batch, stay policy) noexcept {
+inline void serve(guest& here, const loot& work, stay policy) noexcept {
   pace timing;
-  work_as(here, batch, policy, timing);
+  work_as(here, work, policy, timing);
   here.detach();
 }
 

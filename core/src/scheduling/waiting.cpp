@@ -120,7 +120,7 @@ class waiter {
     if (work) {
       const bool once = goal_ == goal::room && work.scope == &scope_;
       guest here = guest_for(*self, work);
-      work_as(here, work.batch, once ? stay::not_at_all : stay::while_there_is_work, timing);
+      work_as(here, work, once ? stay::not_at_all : stay::while_there_is_work, timing);
       here.detach();
       paid = timing.has_paid();
       nap_ = 0ns;
@@ -141,7 +141,8 @@ class waiter {
     auto visit = [&](lane& next) {
       if (!next.has_subtasks() || next.task.inherited->domain != mine.domain) return false;
       if (can_steal(next)) {
-        work = take(next);
+        // A guest's queue is one batch, and is not come back to.
+        work = take(next, next.is_guest() ? scope_node::unlimited : 1);
         return true;
       }
       next.outlet().attention = true;

@@ -85,7 +85,7 @@ void own_threads::run(seat& place) noexcept {
     {
       guest here = guest_for(adopt(std::move(place.state)), place.work);
       here.own_lineage.slotless = true;
-      serve(here, place.work.batch, stay::not_at_all);
+      serve(here, place.work, stay::not_at_all);
     }
     launch(scope);
     scope.release();
@@ -126,7 +126,7 @@ void own_threads::launch(scope_node& scope) noexcept {
     }
     guest here = guest_for(*current_thread, work);
     here.refusal = &error;
-    serve(here, work.batch, stay::not_at_all);
+    serve(here, work, stay::not_at_all);
   }
 }
 

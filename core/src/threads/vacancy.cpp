@@ -73,7 +73,7 @@ void stand_in(loot work, spare_thread& self) noexcept {
   {
     guest here = guest_for(*current_thread, work);
     here.own_lineage.slotless = true;
-    serve(here, work.batch, stay::while_standing_in);
+    serve(here, work, stay::while_standing_in);
   }
   {
     const std::lock_guard lock(root.vacancies.lock);
