@@ -1,6 +1,7 @@
 // What holds for subtasks that another thread has taken, however it came by them.
 
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <cfenv>
 #include <tuple>
@@ -100,6 +101,65 @@ TEST_CASE("an owner does not wait for a thief's source while other subtasks are 
     scope.fork([&] { last_has_run.arrive(); });
     scope.join();
     CHECK(runs == 2000);
+  });
+}
+
+TEST_CASE(
+    "a subtask that its source cancels never runs, though its owner was waiting to start it") {
+  with_threads(2, [] {
+    std::atomic<int> runs = 0;
+    for (int round = 0; round != 10; ++round) {
+      gate taken;
+      std::atomic<bool> is_next = false;
+      ts::subtask<int> dependent;
+      auto scope = ts::open();
+      auto source = scope.fork([&] {
+        taken.arrive();
+        while (!is_next) std::this_thread::yield();
+        spin_for(3us);
+        round % 2 == 0 ? dependent.cancel() : scope.cancel();
+      });
+      taken.hold();
+      for (int index = 0; index != 4000; ++index) scope.fork([] {});
+      scope.fork([&] { is_next = true; });
+      dependent = scope.fork(ts::after(source), counting(runs));
+      scope.join();
+    }
+    CHECK(runs == 0);
+  });
+}
+
+TEST_CASE("without workers a thread in a TBB wait helps, but only until its own group is done") {
+  if (thread_limit() != 1) return;
+  tbb::task_arena arena(2, 2);
+  tbb::task_group group;
+  tbb::task_handle unfinished = group.defer([] {});
+  gate forked;
+  std::atomic<int> runs = 0;
+  std::atomic<bool> has_returned = false;
+  const std::jthread waiter([&] {
+    forked.hold();
+    arena.execute([&] { group.wait(); });
+    has_returned = true;
+  });
+  constexpr int count = 1000;
+  constexpr int helped = 3;
+  gate released;
+  arena.execute([&] {
+    auto scope = ts::open();
+    for (int index = 0; index != count; ++index) {
+      scope.fork([&] {
+        if (++runs == helped) released.hold();
+        if (!has_returned) give_others_a_chance();
+      });
+    }
+    forked.arrive();
+    hold_until([&] { return runs == helped; });
+    unfinished = {};
+    released.arrive();
+    hold_until([&] { return has_returned.load(); });
+    CHECK(runs < count);
+    scope.join();
   });
 }
 

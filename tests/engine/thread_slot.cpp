@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <array>
+#include <optional>
 #include <thread>
 
 namespace thread_slot_tests {
@@ -38,6 +39,17 @@ TEST_CASE("a key's slot shows each thread its own value, though an earlier key h
     pthread_setspecific(sought.number, &there);
     CHECK(read_thread_slot(slot) == &there);
   }).join();
+}
+
+TEST_CASE("a prepared slot does not show what a deleted key of the same number held") {
+  int stale = 0;
+  std::optional<key> reused(std::in_place);
+  const pthread_key_t number = reused->number;
+  pthread_setspecific(number, &stale);
+  const std::int16_t slot = find_thread_slot(number, &stale);
+  REQUIRE(reused.emplace().number == number);
+  taskscope::detail::prepare_thread_slot(number);
+  CHECK((slot == 0 || read_thread_slot(slot) == nullptr));
 }
 
 TEST_CASE("a key beyond the first 32 has no slot") {

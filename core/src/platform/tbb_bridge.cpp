@@ -112,6 +112,9 @@ void locate_dispatchers() noexcept {
     running = &task;
     isolated(0, [&] { r1::execute_and_wait(task, group, task.count, group); });
   });
+  if (const dispatcher_address address = dispatchers.load(); address.slot != 0) {
+    prepare_thread_slot(address.thread_key);
+  }
 }
 
 void cancel(context& group) noexcept {

@@ -145,6 +145,7 @@ struct alignas(8) dispatcher_address {
 extern constinit std::atomic<dispatcher_address> dispatchers;
 
 /// Sets `dispatchers`, the first time, by running a task and looking for the one that it is given.
+/// A thread that is older than oneTBB's key must call it before find_dispatcher().
 void locate_dispatchers() noexcept;
 
 /// The dispatcher that this thread is using. Null if that is unknown, or it has not used TBB yet.

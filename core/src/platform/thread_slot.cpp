@@ -27,4 +27,8 @@ std::int16_t find_thread_slot([[maybe_unused]] unsigned key,
   return 0;
 }
 
+void prepare_thread_slot(unsigned key) noexcept {
+  pthread_setspecific(key, pthread_getspecific(key));
+}
+
 }  // namespace taskscope::detail

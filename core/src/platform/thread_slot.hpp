@@ -14,6 +14,9 @@ namespace taskscope::detail {
 /// thread's is `value`, which is not null.
 std::int16_t find_thread_slot(unsigned key, const void* value) noexcept;
 
+/// Each thread calls this before it reads the slot, where a deleted key may have left a value.
+void prepare_thread_slot(unsigned key) noexcept;
+
 [[gnu::always_inline]] inline void* read_thread_slot(std::int16_t distance) noexcept {
   return *reinterpret_cast<void* const volatile*>(static_cast<char*>(__builtin_thread_pointer()) +
                                                   distance);

@@ -69,8 +69,9 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
       if (park(record, inputs)) return false;
       found = readiness_of(inputs);
     }
-    if (found == readiness::starved) {
-      skip(here, record, verdict::starved);
+    // A source may have cancelled it, or the scope, since the look above.
+    if (found == readiness::starved || looks_cancelled(here)) {
+      skip(here, record, found == readiness::starved ? verdict::starved : verdict::cancelled);
       return false;
     }
   }

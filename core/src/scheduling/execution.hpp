@@ -23,10 +23,12 @@ struct claimed {
   std::uint8_t cautions = 0;
 };
 
-[[gnu::always_inline]] inline bool is_free_to_start(claimed next) noexcept {
+[[gnu::always_inline]] inline bool is_free_to_start(const lane& here, claimed next) noexcept {
+  // `withdrawn` comes last, as a source may have cancelled it since the claim.
   return usually(next.cautions == 0) ||
          (next.cautions == subtask_record::has_inputs &&
-          usually(readiness_of(next.record->ops->inputs(*next.record)) == readiness::ready));
+          usually(readiness_of(next.record->ops->inputs(*next.record)) == readiness::ready) &&
+          usually(!here.withdrawn.load(std::memory_order_acquire)));
 }
 
 template <bool Plain, bool Samples>
@@ -34,7 +36,7 @@ template <bool Plain, bool Samples>
                                        claimed next) noexcept {
   subtask_record& record = *next.record;
 
-  if (!is_free_to_start(next) || (scope.is_threatened() && scope.is_due()) ||
+  if (!is_free_to_start(here, next) || (scope.is_threatened() && scope.is_due()) ||
       (!Plain && (rarely(scope.observers != nullptr) || rarely(scope.threads != nullptr)))) {
     if (!admit(here, record)) return;
   }

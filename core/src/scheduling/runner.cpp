@@ -65,9 +65,7 @@ class thief {
       if (leave_by_ == never) leave_by_ = timing.time() + time_slice;
       visit(timing);
       lookout_.report(timing.has_paid());
-      if (errand_ && now() >= leave_by_ && bridge::can_enqueue()) {
-        pass_on(*std::exchange(errand_, std::nullopt));
-      }
+      if (errand_ && now() >= leave_by_) hand_back();
     } while (errand_ || lookout_.is_watching());
     return !declined_;
   }
@@ -96,6 +94,21 @@ class thief {
     // Now, as the owner wants the lock as soon as its last guest has left.
     look_again(*taken.here->scope, timing);
     taken.here->detach();
+  }
+
+  // Where no worker would take the errand from the shared queue, the station's runner carries it.
+  void hand_back() noexcept {
+    if (bridge::can_enqueue()) return pass_on(*std::exchange(errand_, std::nullopt));
+    station* source = nullptr;
+    {
+      const thread_guard guard(victim_);
+      source = finish_errand();
+      if (source == nullptr) return;
+      // With work left it has not been recalled yet, and a prepared runner keeps it alive.
+      if (!find_work(*source, [](lane& /*next*/) { return true; })) return give_up(*source);
+      source->runner.prepare(source->errand());
+    }
+    source->runner.spawn(nullptr);
   }
 
   // The station that it was sent to, if that is still there. The caller holds the victim's lock.
