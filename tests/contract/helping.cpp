@@ -104,63 +104,121 @@ TEST_CASE("an owner does not wait for a thief's source while other subtasks are 
   });
 }
 
-TEST_CASE(
-    "a subtask that its source cancels never runs, though its owner was waiting to start it") {
-  with_threads(2, [] {
-    std::atomic<int> runs = 0;
-    for (int round = 0; round != 10; ++round) {
-      gate taken;
-      std::atomic<bool> is_next = false;
-      ts::subtask<int> dependent;
-      auto scope = ts::open();
-      auto source = scope.fork([&] {
-        taken.arrive();
-        while (!is_next) std::this_thread::yield();
-        spin_for(3us);
-        round % 2 == 0 ? dependent.cancel() : scope.cancel();
-      });
-      taken.hold();
-      for (int index = 0; index != 4000; ++index) scope.fork([] {});
-      scope.fork([&] { is_next = true; });
-      dependent = scope.fork(ts::after(source), counting(runs));
-      scope.join();
-    }
-    CHECK(runs == 0);
-  });
+// After many short subtasks, an owner waits a moment for a source where it would otherwise park.
+void run_many_subtasks() {
+  auto scope = ts::open({.max_concurrency = 1});
+  for (int count = 0; count != 4000; ++count) scope.fork([] {});
+  scope.join();
 }
 
-TEST_CASE("without workers a thread in a TBB wait helps, but only until its own group is done") {
-  if (thread_limit() != 1) return;
-  tbb::task_arena arena(2, 2);
+struct cancel_at_first {
+  bool on_complete(const ts::outcome<void>& /*ended*/) { return true; }
+  void result() {}
+};
+
+// The source runs on a worker, and calls `last_step` just after the owner has begun to join.
+template <class Joiner, std::invocable<ts::subtask<void>&> Step>
+bool dependent_runs(Step last_step) {
+  run_many_subtasks();
+  gate started;
+  gate joining;
+  std::atomic<bool> ran = false;
+  ts::subtask<void> dependent;
+  auto scope = ts::open(Joiner{});
+  auto source = scope.fork([&] {
+    started.arrive();
+    while (!joining.is_open()) std::this_thread::yield();
+    spin_for(5us);
+    last_step(dependent);
+  });
+  dependent = scope.fork(ts::after(source), [&] { ran = true; });
+  while (thread_limit() > 1 && !started.is_open()) std::this_thread::yield();
+  joining.arrive();
+  scope.join();
+  return ran;
+}
+
+TEST_CASE("a dependent never runs if its source cancels it") {
+  for (int round = 0; round != 10; ++round) {
+    CHECK_FALSE(dependent_runs<ts::await_all>([](auto& dependent) { dependent.cancel(); }));
+  }
+}
+
+TEST_CASE("a dependent never runs if the end of its source cancels the scope") {
+  for (int round = 0; round != 10; ++round) {
+    CHECK_FALSE(dependent_runs<cancel_at_first>([](auto& /*dependent*/) {}));
+  }
+}
+
+TEST_CASE("without workers a TBB wait ends before another thread's scope has run out of subtasks") {
+  const tbb::global_control alone(tbb::global_control::max_allowed_parallelism, 1);
+  tbb::task_arena shared(2, 2);
   tbb::task_group group;
   tbb::task_handle unfinished = group.defer([] {});
+  constexpr int forks = 200;
   gate forked;
-  std::atomic<int> runs = 0;
-  std::atomic<bool> has_returned = false;
-  const std::jthread waiter([&] {
-    forked.hold();
-    arena.execute([&] { group.wait(); });
-    has_returned = true;
-  });
-  constexpr int count = 1000;
-  constexpr int helped = 3;
+  gate began;
   gate released;
-  arena.execute([&] {
+  gate returned;
+  std::atomic<int> runs = 0;
+  std::jthread waiter([&] {
+    forked.hold();
+    shared.execute([&] { group.wait(); });
+    CHECK(runs < forks);
+    returned.arrive();
+  });
+  shared.execute([&] {
     auto scope = ts::open();
-    for (int index = 0; index != count; ++index) {
+    for (int count = 0; count != forks; ++count) {
       scope.fork([&] {
-        if (++runs == helped) released.hold();
-        if (!has_returned) give_others_a_chance();
+        began.arrive();
+        released.hold();
+        spin_for(100us);
+        ++runs;
       });
     }
     forked.arrive();
-    hold_until([&] { return runs == helped; });
+    // A portable build offers nothing without workers, so the waiter may never begin.
+    for (int look = 0; look != 100 && !began.is_open(); ++look) give_others_a_chance();
     unfinished = {};
     released.arrive();
-    hold_until([&] { return has_returned.load(); });
-    CHECK(runs < count);
+    returned.hold();
     scope.join();
   });
+}
+
+TEST_CASE("helpers that came from another arena for one scope get no subtask of the next") {
+  if (thread_limit() < 5) return;
+  tbb::task_arena other(4);
+  std::atomic<int> astray = 0;
+  const auto fork_eight = [](auto& scope, const auto& body) {
+    for (int count = 0; count != 8; ++count) scope.fork(body);
+  };
+  tbb::task_arena(2).execute([&] {
+    // As many rounds as fit: it takes a worker that lingers at the right moment.
+    for (const auto end = steady_clock::now() + 100ms; steady_clock::now() < end;) {
+      std::atomic<int> runs = 0;
+      auto first = ts::open();
+      other.execute([&] {
+        fork_eight(first, [&] {
+          spin_for(2us);
+          std::this_thread::yield();
+          ++runs;
+        });
+      });
+      for (int look = 0; look != 1000 && runs <= 4 && steady_clock::now() < end; ++look)
+        std::this_thread::yield();
+      first.join();
+      first.close();
+      auto second = ts::open();
+      fork_eight(second, [&] {
+        if (tbb::this_task_arena::max_concurrency() != 2) ++astray;
+        spin_for(2us);
+      });
+      second.join();
+    }
+  });
+  CHECK(astray == 0);
 }
 
 }  // namespace contract::helping

@@ -26,18 +26,25 @@ bool must_decline(const thread_state& self, const station& source) noexcept {
   return false;
 }
 
-// Calls `found` on the station's lanes that have something to steal, oldest first, until it returns
-// true. The caller holds the lock of the station's thread.
-template <lane_visitor Found>
-bool find_work(station& source, Found found) noexcept {
-  return walk_thread(source.base, [&](lane& next) {
-    return can_steal(next) && &next.outlet() == &source && found(next);
+// The station's oldest lane with something to steal, or null. The caller holds its thread's lock.
+lane* oldest_work(station& source) noexcept {
+  lane* found = nullptr;
+  walk_thread(source.base, [&](lane& next) {
+    if (can_steal(next) && &next.outlet() == &source) found = &next;
+    return found != nullptr;
   });
+  return found;
 }
 
-void give_up(station& source) noexcept {
-  source.runner_out = false;
-  source.attention = true;
+// The same, for one who has the station's errand. If there is no work, or nobody `can_come` for it,
+// the errand ends, and the next fork sends a runner.
+const lane* keep_or_give_up(station& source, bool can_come = true) noexcept {
+  const lane* const found = can_come ? oldest_work(source) : nullptr;
+  if (found == nullptr) {
+    source.runner_out = false;
+    source.attention = true;
+  }
+  return found;
 }
 
 void retry_errand(const bridge::errand& job) noexcept;
@@ -54,9 +61,9 @@ class thief {
   thief(thread_state& self, const bridge::errand& job) noexcept
       : self_(self),
         victim_(*static_cast<thread_state*>(job.thread)),
+        sender_(job.sender),
         lookout_(job),
-        errand_(job),
-        fills_arena_(job.sender != nullptr && tbb::this_task_arena::max_concurrency() == 2) {}
+        errand_(job) {}
 
   // Returns false if it had to leave some work to another thread.
   bool run() noexcept {
@@ -92,21 +99,68 @@ class thief {
     if (!taken.here) return;
     work_on(*taken.here, taken.work, timing);
     // Now, as the owner wants the lock as soon as its last guest has left.
-    look_again(*taken.here->scope, timing);
+    look_again(*taken.work.scope, timing);
     taken.here->detach();
   }
 
-  // Where no worker would take the errand from the shared queue, the station's runner carries it.
+  // Returns an errand for another thread, if this one cannot see to the station's work.
+  std::optional<bridge::errand> rob(station& source, pace& timing, haul& taken) noexcept {
+    const bool declines = must_decline(self_, source);
+    const bool may_take = !declines && !taken.here;
+    if (lane* const oldest = oldest_work(source); oldest != nullptr && may_take) {
+      if (oldest->floor == victim_.top) timing.trust_step();
+      taken.work = take(
+          *oldest, timing.begin(oldest->queue.front().ops, oldest->queue.size(), self_.learnt));
+      scope_node& scope = *taken.work.scope;
+      taken.here.emplace(lane_kind::helper, self_, scope, *scope.task.inherited);
+      if (scope.thread == &victim_) taken.here->enlist();
+    }
+    if (keep_or_give_up(source, may_take || bridge::can_enqueue()) == nullptr) return std::nullopt;
+    if (may_take) {
+      errand_ = errand_to(source);
+      return std::nullopt;
+    }
+    declined_ = declined_ || declines;
+    return source.errand();
+  }
+
+  // Meanwhile its errand is out as a runner of its own, for a third thread to pick up.
+  void work_on(guest& here, const loot& work, pace& timing) noexcept {
+    std::optional<bridge::runner> relay;
+    if (errand_) {
+      relay.emplace(here.scope->context).prepare(*errand_);
+      relay->spawn(nullptr);
+    }
+    work_as(here, work, stay::while_it_pays, timing, leave_by_);
+    if (relay && !relay->take_back()) errand_.reset();
+    self_.learnt = timing.learnt();
+  }
+
+  void look_again(const scope_node& scope, const pace& timing) noexcept {
+    const thread_guard guard(victim_);
+    station* const source = finish_errand();
+    if (const lane* const oldest = source != nullptr ? keep_or_give_up(*source) : nullptr) {
+      errand_ = errand_to(*source);
+      if (oldest != &scope || !timing.leaves_to_owner(oldest->queue.size())) return;
+    }
+    if (timing.time() >= leave_by_) return;
+    // Visits on the bell are the cheap ones, so they get a trial of their own.
+    if (timing.has_paid() || (timing.shows_promise() && unpaid_stays_++ < 2)) lookout_.stay_on();
+  }
+
+  // A worker makes way for enqueued tasks. A thread that is waiting for tasks of its own might
+  // never take the errand from that queue again, so there the station's runner carries it.
   void hand_back() noexcept {
-    if (bridge::can_enqueue()) return pass_on(*std::exchange(errand_, std::nullopt));
+    if (self_.here().loop == nullptr && bridge::can_enqueue()) {
+      return pass_on(*std::exchange(errand_, std::nullopt));
+    }
     station* source = nullptr;
     {
       const thread_guard guard(victim_);
       source = finish_errand();
-      if (source == nullptr) return;
       // With work left it has not been recalled yet, and a prepared runner keeps it alive.
-      if (!find_work(*source, [](lane& /*next*/) { return true; })) return give_up(*source);
-      source->runner.prepare(source->errand());
+      if (source == nullptr || keep_or_give_up(*source) == nullptr) return;
+      source->runner.prepare(errand_to(*source));
     }
     source->runner.spawn(nullptr);
   }
@@ -118,71 +172,18 @@ class thief {
     return base != nullptr ? &base->outlet() : nullptr;
   }
 
-  // Returns an errand for another thread, if this one cannot see to the station's work.
-  std::optional<bridge::errand> rob(station& source, pace& timing, haul& taken) noexcept {
-    const bool declines = must_decline(self_, source);
-    const bool may_take = !declines && !taken.here;
-    const bool more = find_work(source, [&](lane& next) {
-      if (!may_take || taken.here) return true;
-      if (next.floor == victim_.top) timing.trust_step();
-      const loot& work = taken.work =
-          take(next, timing.begin(next.queue.front().ops, next.queue.size(), self_.learnt));
-
-      taken.here.emplace(lane_kind::helper, self_, *work.scope, *work.scope->task.inherited);
-      if (work.scope->thread == &victim_) {
-        // A runner could only reach the owner, which would decline it, and helps without one.
-        taken.here->own_station.runner_out = fills_arena_;
-        taken.here->enlist();
-      }
-      return can_steal(next);
-    });
-    if (more && may_take) {
-      errand_ = source.errand();
-    } else if (more && bridge::can_enqueue()) {
-      declined_ = declined_ || declines;
-      return source.errand();
-    } else {
-      give_up(source);
-    }
-    return std::nullopt;
-  }
-
-  // Meanwhile its errand is out as a runner of its own, for a third thread to pick up.
-  void work_on(guest& here, const loot& work, pace& timing) noexcept {
-    std::optional<bridge::runner> relay;
-    if (errand_ && !fills_arena_) {
-      relay.emplace(here.scope->context).prepare(*errand_);
-      relay->spawn(nullptr);
-    }
-    work_as(here, work, stay::while_it_pays, timing, leave_by_);
-    if (relay && !relay->take_back()) errand_.reset();
-    self_.learnt = timing.learnt();
-  }
-
-  void look_again(const scope_node& scope, const pace& timing) noexcept {
-    const thread_guard guard(victim_);
-    bool can_wait = true;
-    if (station* const source = finish_errand()) {
-      const bool more = find_work(*source, [&](const lane& next) {
-        can_wait = &next == &scope && timing.leaves_to_owner(next.queue.size());
-        return true;
-      });
-      if (more) {
-        errand_ = source->errand();
-      } else {
-        give_up(*source);
-      }
-    }
-    if (!can_wait || timing.time() >= leave_by_) return;
-    // Visits on the bell are the cheap ones, so they get a trial of their own.
-    if (timing.has_paid() || (timing.shows_promise() && unpaid_stays_++ < 2)) lookout_.stay_on();
+  // An enqueued errand may have brought this thread from another arena than the station's.
+  [[nodiscard]] bridge::errand errand_to(const station& source) const noexcept {
+    bridge::errand job = source.errand();
+    job.sender = sender_;
+    return job;
   }
 
   thread_state& self_;
   thread_state& victim_;
+  const bridge::dispatcher* sender_;
   lookout lookout_;
   std::optional<bridge::errand> errand_;  // set while a station counts on this thread to come
-  bool fills_arena_;                      // with the victim, it holds all the slots
   instant leave_by_ = never;
   int unpaid_stays_ = 0;
   bool declined_ = false;
