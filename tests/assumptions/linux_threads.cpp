@@ -141,7 +141,7 @@ TEST_CASE("exit() calls no thread's exit hook") {
           // It stands for a static destructor, and keeps those of the parent from running.
           std::atexit([] { std::_Exit(0); });
           os::thread_exit_hook([](void* /*value*/) { std::_Exit(1); }).set(&errno);
-          std::exit(2);
+          std::exit(2);  // NOLINT(concurrency-mt-unsafe): the child has one thread
         }) == 0);
 }
 
