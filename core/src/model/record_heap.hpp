@@ -56,7 +56,8 @@ class record_heap {
   /// The same, after a scope of `forks` subtasks. It costs cache misses, so small scopes share it.
   void collect_after(std::size_t forks) noexcept {
     constexpr std::size_t worthwhile = 64;
-    if ((uncollected_forks_ += forks) >= worthwhile) collect();
+    uncollected_forks_ += forks;
+    if (uncollected_forks_ >= worthwhile) collect();
   }
 
   /// Also gives up the empty pages, for a thread that is exiting. It keeps the first of which no

@@ -76,7 +76,10 @@ class pace {
     const nanoseconds useful = std::min(std::max({body_ * count, nested, unexplained}), took);
     // The first batch bears the coming and going, of whose cache misses only half are seen here.
     nanoseconds lost = took - useful;
-    if (batches_ == 0) lag_ = lost += std::max(lost - own_cost, nanoseconds{});
+    if (batches_ == 0) {
+      lost += std::max(lost - own_cost, nanoseconds{});
+      lag_ = lost;
+    }
     credit_ = std::min(credit_ + useful - lost, most_credit);
     ++batches_;
     next_ = fitting(batch_time, each_, std::min(4 * batch.count, largest_batch));
