@@ -156,7 +156,7 @@ TEST_CASE("requests that are tasks of one parallel_for never see each other") {
         tbb::parallel_for(0, 20, [&](int) {
           const int* const seen = request.get_if();
           mistakes += seen != nullptr && *seen != number ? 1 : 0;
-          std::this_thread::yield();
+          std::this_thread::sleep_for(1us);  // a yield would cost a time slice on a busy machine
         });
       });
     });
