@@ -143,13 +143,14 @@ scope_base::~scope_base() noexcept(false) {
       rarely(self->running != scope.opened_at.top) ||
       rarely(scope.phase.load(std::memory_order_relaxed) != scope_phase::joined)) {
     destroy_with_care(scope);
-  } else if (rarely(scope.needs_cleaning.load(std::memory_order_relaxed))) {
+  } else if (rarely(scope.needs_cleaning.load(std::memory_order_relaxed)) ||
+             rarely(bridge::has_children(scope.context)) || rarely(!has_room_for_node(self))) {
     close_and_recycle(scope);
   } else {
     self->lock.lock_as_owner_and([&scope, self](biased_lock::ticket held) {
       leave_tree(*self, scope);
       biased_lock::unlock(held);
-      recycle(scope, self);
+      keep(scope, self);
     });
   }
 }

@@ -24,7 +24,8 @@ void strand(scope_node& node) noexcept {
 
 }  // namespace
 
-[[gnu::noinline]] void recycle_in_full(scope_node& node, thread_state* self) noexcept {
+[[gnu::noinline]] void recycle(scope_node& node) noexcept {
+  thread_state* const self = current_thread;
   node.clean();
   if (node.own_station.runner.is_queued()) {
     strand(node);

@@ -34,19 +34,8 @@ namespace taskscope::detail {
   unpoison(&node.failures, sizeof node.failures);
 }
 
-void recycle_in_full(scope_node& node, thread_state* self) noexcept;
-
-/// Takes back a closed node, on any thread. `self` is that thread's state, or null.
-[[gnu::always_inline]] inline void recycle(scope_node& node,
-                                           thread_state* self = current_thread) noexcept {
-  if (rarely(node.needs_cleaning.load(std::memory_order_relaxed)) ||
-      rarely(bridge::has_children(node.context)) || rarely(bridge::is_cancelled(node.context)) ||
-      rarely(!has_room_for_node(self))) {
-    recycle_in_full(node, self);
-  } else {
-    keep(node, self);
-  }
-}
+/// Takes back a closed node, on any thread.
+void recycle(scope_node& node) noexcept;
 
 inline void trim_nodes(thread_state& self) noexcept {
   while (self.free_nodes != nullptr) delete &take_node(self);

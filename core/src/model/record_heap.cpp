@@ -20,17 +20,19 @@ namespace taskscope::detail {
   }
 }
 
-void record_heap::free_own(block* freed) noexcept {
+[[gnu::always_inline]] inline void record_heap::free_own(block* freed) noexcept {
   page& source = page_of(freed);
   if (shelf& target = shelves_[class_of(source.block_size)]; &source == target.current) {
     prepend(target.free, freed);
     return;
   }
-  if (rarely(source.free == nullptr)) enlist(source);
+  const bool was_full = source.free == nullptr;
   prepend(source.free, freed);
-  if (rarely(--source.used == 0)) {
-    unlist(source);
-    if (page* older = std::exchange(spare_, &source)) unmap(older);
+  --source.used;
+  if (rarely(was_full)) {
+    enlist(source);
+  } else if (rarely(source.used == 0)) {
+    retire(source);
   }
 }
 
@@ -120,6 +122,11 @@ void record_heap::enlist(page& source) noexcept {
   source.next = head;
   if (head != nullptr) head->previous = &source;
   head = &source;
+}
+
+[[gnu::noinline]] void record_heap::retire(page& empty) noexcept {
+  unlist(empty);
+  if (page* older = std::exchange(spare_, &empty)) unmap(older);
 }
 
 void record_heap::unlist(page& source) noexcept {

@@ -114,6 +114,7 @@ class record_heap {
   static bool carve(shelf& target) noexcept;
   static std::size_t blocks_carved(const page& source) noexcept;
   void enlist(page& source) noexcept;
+  void retire(page& empty) noexcept;
   void unlist(page& source) noexcept;
   static void unmap(page* empty) noexcept;
 
