@@ -32,6 +32,7 @@ target_link_libraries(taskscope PUBLIC TBB::tbb Threads::Threads PRIVATE ${CMAKE
 # As one translation unit the engine inlines across its files, and builds in a third of the time.
 set_target_properties(taskscope PROPERTIES
   POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Vectorised copies of a few pointers read them back in wider loads than wrote them, which stalls.
 target_compile_options(taskscope PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize -fno-plt)
 if(TASKSCOPE_PORTABLE)
   target_compile_definitions(taskscope PRIVATE TASKSCOPE_PORTABLE)

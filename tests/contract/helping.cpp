@@ -20,10 +20,12 @@ void meet(gate& all) {
   all.hold();
 }
 
-// Calls `fn` in an arena of that many threads, if there are so many.
+// Calls `fn` in an arena of that many threads, if there are so many. On a busy machine, only its
+// priority gets workers out of the arenas of earlier tests.
 template <std::invocable F>
 void with_threads(int count, F fn) {
-  if (thread_limit() >= static_cast<std::size_t>(count)) tbb::task_arena(count).execute(fn);
+  if (thread_limit() < static_cast<std::size_t>(count)) return;
+  tbb::task_arena(count, 1, tbb::task_arena::priority::high).execute(fn);
 }
 
 // Short subtasks teach a thief to take several at once. Then the first `count` of the same kind
@@ -132,22 +134,26 @@ bool dependent_runs(Step last_step) {
     last_step(dependent);
   });
   dependent = scope.fork(ts::after(source), [&] { ran = true; });
-  while (thread_limit() > 1 && !started.is_open()) std::this_thread::yield();
+  while (!started.is_open()) std::this_thread::yield();
   joining.arrive();
   scope.join();
   return ran;
 }
 
 TEST_CASE("a dependent never runs if its source cancels it") {
-  for (int round = 0; round != 10; ++round) {
-    CHECK_FALSE(dependent_runs<ts::await_all>([](auto& dependent) { dependent.cancel(); }));
-  }
+  with_threads(2, [] {
+    for (int round = 0; round != 10; ++round) {
+      CHECK_FALSE(dependent_runs<ts::await_all>([](auto& dependent) { dependent.cancel(); }));
+    }
+  });
 }
 
 TEST_CASE("a dependent never runs if the end of its source cancels the scope") {
-  for (int round = 0; round != 10; ++round) {
-    CHECK_FALSE(dependent_runs<cancel_at_first>([](auto& /*dependent*/) {}));
-  }
+  with_threads(2, [] {
+    for (int round = 0; round != 10; ++round) {
+      CHECK_FALSE(dependent_runs<cancel_at_first>([](auto& /*dependent*/) {}));
+    }
+  });
 }
 
 TEST_CASE("without workers a TBB wait ends before another thread's scope has run out of subtasks") {

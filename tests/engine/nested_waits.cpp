@@ -17,7 +17,7 @@ using namespace support;
 TEST_CASE("a worker that idles in a nested wait keeps helping a busy owner") {
   taskscope::detail::bridge::locate_dispatchers();
   if (thread_limit() == 1 || !taskscope::detail::bridge::dispatchers.load().known) return;
-  tbb::task_arena(2).execute([] {
+  tbb::task_arena(2, 1, tbb::task_arena::priority::high).execute([] {
     tbb::task_group outer;
     tbb::task_group inner;
     tbb::task_handle unfinished = inner.defer([] {});

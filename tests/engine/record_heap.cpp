@@ -104,6 +104,18 @@ TEST_CASE("trim() leaves a block that is in use") {
   record_heap::free(block, &heap);
 }
 
+TEST_CASE("trim() can keep one page that has hardly been used, and no other") {
+  constexpr std::size_t kept_bytes = 16'384;
+  trimmed_heap heap;
+  const blocks few{heap.allocate(64), heap.allocate(128)};
+  const blocks many = heap.burst();
+  free_all(few, &heap);
+  free_all(many, &heap);
+  heap.trim(kept_bytes);
+  CHECK(count_mapped(few) == 1);
+  CHECK(count_mapped(many) == 0);
+}
+
 #ifdef TASKSCOPE_ASAN
 TEST_CASE("a block is poisoned while it is free") {
   trimmed_heap heap;
