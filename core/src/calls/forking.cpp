@@ -37,19 +37,22 @@ namespace {
   return scope.hooks->on_fork(scope.joiner, index);
 }
 
-[[gnu::always_inline]] inline std::size_t next_index_with_hook(scope_node& scope) {
+template <grade Grade>
+[[gnu::always_inline]] inline std::size_t next_index_with_hook(const thread_state& self,
+                                                               scope_node& scope) {
+  const bool is_shared = Grade == grade::full && rarely(scope.any_task_may_fork);
   std::size_t index = 0;
   bool cancels = false;
   {
-    const biased_lock::ticket turn = scope.hooks->concurrent && !scope.any_task_may_fork
-                                         ? nullptr
-                                         : scope.hook_lock.lock(current_thread == scope.thread);
+    const biased_lock::ticket turn =
+        scope.hooks->concurrent && !is_shared
+            ? nullptr
+            : scope.hook_lock.lock(!is_shared || &self == scope.thread);
     const finally unlock([turn] {
       if (turn != nullptr) biased_lock::unlock(turn);
     });
     index = scope.forked.load(std::memory_order_relaxed);
-    cancels = rarely(scope.any_task_may_fork) ? call_on_fork_apart(scope, index)
-                                              : call_on_fork_here(scope, index);
+    cancels = is_shared ? call_on_fork_apart(scope, index) : call_on_fork_here(scope, index);
     scope.forked.store(index + 1, std::memory_order_relaxed);
   }
   if (rarely(cancels)) cancel(scope, cancel_reason::joiner);
@@ -58,12 +61,12 @@ namespace {
 
 // Gives the record its place in the scope. Returns false if the scope is cancelled, and then the
 // subtask has ended. Nothing after this may throw.
-template <bool Plain>
+template <grade Grade>
 [[gnu::always_inline]] inline bool enrol(const thread_state& self, scope_node& scope,
                                          subtask_record& record) {
-  if (!Plain && scope.hooks->on_fork != nullptr) {
-    record.index = next_index_with_hook(scope);
-  } else if (!Plain && scope.any_task_may_fork) [[unlikely]] {
+  if (Grade != grade::plain && scope.hooks->on_fork != nullptr) {
+    record.index = next_index_with_hook<Grade>(self, scope);
+  } else if (Grade == grade::full && scope.any_task_may_fork) [[unlikely]] {
     record.index = scope.forked.fetch_add(1, std::memory_order_relaxed);
   } else {
     record.index = scope.forked.load(std::memory_order_relaxed);
@@ -80,7 +83,7 @@ template <bool Plain>
 
 [[gnu::noinline]] void submit_to_own_thread(scope_node& scope, subtask_record& record) {
   own_threads::ticket thread = scope.threads->start_for(scope, record);
-  if (!enrol<false>(*current_thread, scope, record)) return;
+  if (!enrol<grade::full>(*current_thread, scope, record)) return;
   scope.threads->submit(scope, record, std::move(thread));
 }
 
@@ -91,7 +94,7 @@ template <bool Plain>
 
   if (scope.threads != nullptr) [[unlikely]] {
     submit_to_own_thread(scope, record);
-  } else if (enrol<false>(*current_thread, scope, record)) {
+  } else if (enrol<grade::full>(*current_thread, scope, record)) {
     if (near != nullptr) {
       push(*near->thread, *near, record);
     } else {
@@ -173,9 +176,20 @@ template <std::invocable F>
                                              subtask_record& record) {
   if (!is_plainly_owned_at(scope, self.here())) {
     fork_in_full(scope, record);
-  } else if (usually(enrol<true>(self, scope, record))) {
+  } else if (usually(enrol<grade::plain>(self, scope, record))) {
     push(self, scope, record);
   }
+}
+
+[[gnu::noinline]] void fork_hooked(scope_node& scope, subtask_record& record) {
+  thread_state& self = *current_thread;
+  if (!is_plainly_owned_at(scope, self.here())) return fork_in_full(scope, record);
+  bool is_due = false;
+  or_free(
+      record, [&]() __attribute__((always_inline)) {
+        is_due = enrol<grade::hooked>(self, scope, record);
+      });
+  if (usually(is_due)) push(self, scope, record);
 }
 
 [[gnu::noinline]] void* allocate_in_full(std::size_t size) {
@@ -191,18 +205,20 @@ template <std::invocable F>
 
 void fork_subtask(scope_node& scope, subtask_record& record) {
   thread_state& self = *current_thread;
-  if (rarely(!scope.plain)) return fork_in_full(scope, record);
+  if (rarely(scope.needs != grade::plain)) {
+    return scope.needs == grade::hooked ? fork_hooked(scope, record) : fork_in_full(scope, record);
+  }
   self.has_dispatcher() ? fork_from(self, scope, record) : fork_from_outside(scope, record);
 }
 
 void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inputs) {
   record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
   thread_state& self = *current_thread;
-  if (rarely(!scope.plain) || !is_plainly_owned_at(scope, self.here()))
+  if (rarely(scope.needs != grade::plain) || !is_plainly_owned_at(scope, self.here()))
     return fork_in_full(scope, record);
   or_free(
       record, [&]() __attribute__((always_inline)) { adopt_sources(scope, inputs, self); });
-  if (usually(enrol<true>(self, scope, record))) push(self, scope, record);
+  if (usually(enrol<grade::plain>(self, scope, record))) push(self, scope, record);
 }
 
 // Both give the thread a state, which fork() then counts on.

@@ -81,6 +81,21 @@ bool is_idle(const scope_node& node) noexcept {
   return judge(scope);
 }
 
+template <grade Grade>
+[[gnu::always_inline]] inline bool join_as(thread_state& self, scope_node& scope) {
+  bridge::dispatcher* const dispatcher = self.current_dispatcher();
+  if (!is_plainly_owned_at(scope, self.here())) return join_in_full(scope);
+  scope.phase.store(scope_phase::busy, std::memory_order_relaxed);
+  drain_as<Grade, false>(self, dispatcher, scope, scope, scope_node::unlimited,
+                         [&scope] { try_to_end(scope); });
+  wrap_up(self, scope);
+  return rarely(scope.needs_cleaning.load(std::memory_order_relaxed)) && judge(scope);
+}
+
+[[gnu::noinline]] bool join_hooked(thread_state& self, scope_node& scope) {
+  return join_as<grade::hooked>(self, scope);
+}
+
 }  // namespace
 
 [[gnu::noinline]] void complete(scope_node& node) noexcept {
@@ -100,15 +115,10 @@ void throw_interrupted(const scope_node& node, cause why) {
 
 bool scope_base::join() {
   scope_node& scope = *node_;
-  thread_state& self = *home_;
-  if (rarely(!scope.plain) || rarely(&self != current_thread)) return join_in_full(scope);
-  bridge::dispatcher* const dispatcher = self.current_dispatcher();
-  if (!is_plainly_owned_at(scope, self.here())) return join_in_full(scope);
-  scope.phase.store(scope_phase::busy, std::memory_order_relaxed);
-  drain_as<true, false>(self, dispatcher, scope, scope, scope_node::unlimited,
-                        [&scope] { try_to_end(scope); });
-  wrap_up(self, scope);
-  return rarely(scope.needs_cleaning.load(std::memory_order_relaxed)) && judge(scope);
+  if (rarely(home_ != current_thread) || rarely(scope.needs == grade::full))
+    return join_in_full(scope);
+  return usually(scope.needs == grade::plain) ? join_as<grade::plain>(*home_, scope)
+                                              : join_hooked(*home_, scope);
 }
 
 void scope_base::fail(const std::exception_ptr& cause) {

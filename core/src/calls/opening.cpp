@@ -96,8 +96,10 @@ void arm(scope_node& node, const options& settings) {
     if (settings != nullptr && kind == lane_kind::scope) take_options(node, *settings);
     if (kind != lane_kind::sleeper) attach_observers(node);
     node.cancel_reported.store(true, std::memory_order_relaxed);  // held back until on_open
-    node.plain = node.plain && node.observers == nullptr && node.is_unrestricted() &&
-                 node.max_pending == 0 && !node.any_task_may_fork;
+    if (node.observers != nullptr || !node.is_unrestricted() || node.max_pending != 0 ||
+        node.any_task_may_fork) {
+      node.needs = grade::full;
+    }
   } catch (...) {
     node.phase.store(scope_phase::closed, std::memory_order_relaxed);
     recycle(node);
@@ -132,7 +134,7 @@ void arm(scope_node& node, const options& settings) {
   node.thread = &self;
   node.joiner = joiner;
   node.hooks = hooks;
-  node.plain = hooks != nullptr && hooks->plain;
+  node.needs = hooks != nullptr && hooks->plain ? grade::plain : grade::hooked;
   node.site = site;
   node.deadline.store(never, std::memory_order_relaxed);
   node.forked.store(0, std::memory_order_relaxed);

@@ -33,6 +33,14 @@ enum class scope_phase : std::uint8_t {
   closed,
 };
 
+/// How much besides the queue is involved in a fork or a success. The hot paths are compiled once
+/// for each grade.
+enum class grade : std::uint8_t {
+  plain,   // nothing
+  hooked,  // the joiner
+  full,    // a limit, an arena, a thread factory, other forkers or an observer
+};
+
 /// How many of a tree's threads are blocked, and how many spare threads stand in for them.
 struct vacancy_count {
   [[nodiscard]] bool any() const noexcept { return blocked.load() != 0; }
@@ -141,9 +149,7 @@ struct scope_node : lane {
   alignas(cache_line) void* joiner = nullptr;
   const joiner_ops* hooks = nullptr;
   std::atomic<instant> deadline{never};  // its own or inherited; written under the thread's lock
-  // Nothing but the queue is involved in a fork or a success: the joiner is plain, and there is no
-  // limit, thread factory, other forker or observer. The hot paths are compiled once for each case.
-  bool plain = false;
+  grade needs = grade::full;
   // Set if it has a deadline, and just before it gets a cause; and always in a region.
   std::atomic<bool> exposed{false};
   std::atomic<cause> why{cause::none};  // set once; always before `context` is cancelled

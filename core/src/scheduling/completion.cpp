@@ -20,19 +20,6 @@ namespace taskscope::detail {
   record.state.store(state, std::memory_order_release);
 }
 
-[[gnu::noinline]] bool call_on_complete_apart(lane& here, subtask_record& record) noexcept {
-  thread_state& self = *here.thread;
-  frame next =
-      hook_frame(*here.scope, *here.task.inherited, &neutral_context(self, here.task.group));
-  next.local = true;
-  bool cancels = false;
-  enter(
-      self, self.current_dispatcher(), next, 0, [&]() __attribute__((always_inline)) {
-        cancels = call_on_complete(*here.scope, self, record);
-      });
-  return cancels;
-}
-
 [[gnu::noinline]] void report_end(const scope_node& scope, const subtask_record& record) noexcept {
   const verdict state = record.state.load(std::memory_order_relaxed);
   notify(scope, &observer::on_subtask_end, record.index, public_state(state),
@@ -46,7 +33,7 @@ void count_towards_room(scope_node& scope) noexcept {
 }
 
 [[gnu::noinline]] void conclude_otherwise(lane& here, subtask_record& record, ending end) noexcept {
-  conclude<false>(*here.scope, here, record, end);
+  conclude<grade::full>(*here.scope, here, record, end);
 }
 
 [[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {

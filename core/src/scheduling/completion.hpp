@@ -47,42 +47,54 @@ void record_no_result(scope_node& scope, subtask_record& record, verdict state,
 }
 
 /// The same, in a frame that the scope's cancellation does not reach.
-bool call_on_complete_apart(lane& here, subtask_record& record) noexcept;
+[[gnu::always_inline]] inline bool call_on_complete_apart(scope_node& scope, lane& here,
+                                                          subtask_record& record) noexcept {
+  thread_state& self = *here.thread;
+  frame next = hook_frame(scope, *here.task.inherited, &neutral_context(self, &scope.context));
+  next.local = true;
+  bool cancels = false;
+  enter(
+      self, self.current_dispatcher(), next,
+      0, [&]() __attribute__((always_inline)) { cancels = call_on_complete(scope, self, record); });
+  return cancels;
+}
 
 void report_end(const scope_node& scope, const subtask_record& record) noexcept;
 void count_towards_room(scope_node& scope) noexcept;
 
 /// The last step for every subtask that was queued.
-template <bool Plain>
+template <grade Grade>
 [[gnu::always_inline]] inline void let_go(scope_node& scope, lane& here,
                                           subtask_record& record) noexcept {
   if (edge* dependents = finish(record, *scope.thread, *here.thread);
       rarely(dependents != nullptr)) {
     release_dependents(here, dependents);
   }
-  if (!Plain && scope.max_pending != 0 && &here != &scope) {
+  if (Grade == grade::full && scope.max_pending != 0 && &here != &scope) {
     count_towards_room(scope);
   } else {
     count_up(here.finished);
   }
 }
 
-/// Ends a subtask whose callable has been destroyed. `Plain` promises a success in a plain scope
-/// that has just been seen not to be cancelled.
-template <bool Plain>
+/// Ends a subtask whose callable has been destroyed. The plain grade promises a success, in a
+/// scope that has just been seen not to be cancelled.
+template <grade Grade>
 [[gnu::always_inline]] inline void conclude(scope_node& scope, lane& here, subtask_record& record,
                                             ending end) noexcept {
+  constexpr bool plain = Grade == grade::plain;
+  constexpr bool full = Grade == grade::full;
   // Settled first, so that stop callbacks seldom run under the lock.
-  const bool one_at_a_time = !Plain && !scope.hooks->concurrent && !settle(scope);
+  const bool one_at_a_time = !plain && !scope.hooks->concurrent && !settle(scope);
   const biased_lock::ticket turn =
       one_at_a_time ? scope.hook_lock.lock(here.thread == scope.thread) : nullptr;
 
   // This is the subtask's turn: from here on its state is what the joiner is told, or unavailable.
-  const bool too_late = !Plain && settle(scope);
+  const bool too_late = !plain && settle(scope);
   verdict state = end.state;
   if (too_late) {
     state = verdict::cancelled;
-  } else if (!Plain && here.withdrawn.load(std::memory_order_acquire)) {
+  } else if (!plain && here.withdrawn.load(std::memory_order_acquire)) {
     state = verdict::withdrawn;
   }
   if (state == verdict::succeeded) [[likely]] {
@@ -91,9 +103,9 @@ template <bool Plain>
     record_no_result(scope, record, state, end);
   }
   const bool tells =
-      !Plain && !too_late && (state != verdict::succeeded || scope.hooks->hears_success);
-  const bool cancels = tells && (one_at_a_time || scope.any_task_may_fork
-                                     ? call_on_complete_apart(here, record)
+      !plain && !too_late && (state != verdict::succeeded || scope.hooks->hears_success);
+  const bool cancels = tells && (one_at_a_time || (full && scope.any_task_may_fork)
+                                     ? call_on_complete_apart(scope, here, record)
                                      : call_on_complete(scope, *here.thread, record));
   const bool flagged = cancels && !settle(scope) && flag(scope, own(cancel_reason::joiner));
   if (one_at_a_time) biased_lock::unlock(turn);
@@ -101,10 +113,10 @@ template <bool Plain>
     spread(scope);
   }
 
-  if (!Plain && scope.observers != nullptr && end.started) [[unlikely]] {
+  if (full && scope.observers != nullptr && end.started) [[unlikely]] {
     report_end(scope, record);
   }
-  let_go<Plain>(scope, here, record);
+  let_go<Grade>(scope, here, record);
 }
 
 /// conclude(), out of line.

@@ -25,7 +25,7 @@ void discard_all(lane& here, subtask_record& first) noexcept {
   for (scope_node& scope = *here.scope; !rest.empty();) {
     subtask_record& record = rest.pop_front();
     discard(scope, record);
-    let_go<false>(scope, here, record);
+    let_go<grade::full>(scope, here, record);
   }
 }
 
@@ -105,10 +105,10 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
 
 [[gnu::noinline]] void drain(lane& here, std::size_t most) noexcept {
   thread_state& self = *here.thread;
-  if (here.scope->plain) {
-    drain_as<true, true>(self, self.current_dispatcher(), *here.scope, here, most);
+  if (here.scope->needs == grade::plain) {
+    drain_as<grade::plain, true>(self, self.current_dispatcher(), *here.scope, here, most);
   } else {
-    drain_as<false, true>(self, self.current_dispatcher(), *here.scope, here, most);
+    drain_as<grade::full, true>(self, self.current_dispatcher(), *here.scope, here, most);
   }
 }
 

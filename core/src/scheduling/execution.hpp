@@ -31,13 +31,14 @@ struct claimed {
           usually(!here.withdrawn.load(std::memory_order_acquire)));
 }
 
-template <bool Plain, bool Samples>
+template <grade Grade, bool Samples>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, lane& here,
                                        claimed next) noexcept {
   subtask_record& record = *next.record;
 
   if (!is_free_to_start(here, next) || (scope.is_threatened() && scope.is_due()) ||
-      (!Plain && (rarely(scope.observers != nullptr) || rarely(scope.threads != nullptr)))) {
+      (Grade == grade::full &&
+       (rarely(scope.observers != nullptr) || rarely(scope.threads != nullptr)))) {
     if (!admit(here, record)) return;
   }
   const bool timed = Samples && rarely(&record == here.sample);
@@ -49,11 +50,11 @@ template <bool Plain, bool Samples>
     end_badly(here, record);
   } else {
     destroy_callable(record);
-    if (Plain &&
+    if (Grade == grade::plain &&
         (rarely(here.withdrawn.load(std::memory_order_acquire)) || scope.looks_cancelled())) {
       conclude_otherwise(here, record, {.state = verdict::succeeded});
     } else {
-      conclude<Plain>(scope, here, record, {.state = verdict::succeeded});
+      conclude<Grade>(scope, here, record, {.state = verdict::succeeded});
     }
   }
 }
@@ -88,8 +89,8 @@ template <std::invocable AtEnd>
   return {};
 }
 
-/// drain(), for a caller that knows whether the scope is plain, and whether the lane has a sample.
-template <bool Plain, bool Samples, std::invocable AtEnd = void (*)()>
+/// drain(), for a caller that knows the scope's grade, and whether the lane has a sample.
+template <grade Grade, bool Samples, std::invocable AtEnd = void (*)()>
 [[gnu::always_inline]] inline void drain_as(
     thread_state& self, bridge::dispatcher* dispatcher, scope_node& scope, lane& here,
     std::size_t most, AtEnd at_end = [] {}) noexcept {
@@ -97,12 +98,12 @@ template <bool Plain, bool Samples, std::invocable AtEnd = void (*)()>
   enter(
       self, dispatcher, here.task, here.isolation(),
       [&self, &scope, &here, most, at_end ]() __attribute__((always_inline)) {
-        // Only a scope with max_pending, which is not plain, stops early.
+        // Only a scope with max_pending stops early.
         std::size_t left = most;
         for (;;) {
-          const claimed next = claim(self, here, Plain || left-- != 0, at_end);
+          const claimed next = claim(self, here, Grade != grade::full || left-- != 0, at_end);
           if (next.record == nullptr) return;
-          run<Plain, Samples>(self, scope, here, next);
+          run<Grade, Samples>(self, scope, here, next);
           if (rarely(here.stop.is_used())) retire_stop_token(here);
         }
       });

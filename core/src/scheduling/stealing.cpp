@@ -100,7 +100,7 @@ void work_as(guest& here, loot work, stay policy, pace& timing, instant until) n
     timing.note({.count = work.batch.size(),
                  .steps = steps_of(*here.thread) - before,
                  .sample = here.sample_time,
-                 .has_hooks = !work.scope->plain});
+                 .has_hooks = work.scope->needs != grade::plain});
     take_more(work, timing.time() < until ? policy : stay::not_at_all, timing);
   }
   here.own_station.recall();

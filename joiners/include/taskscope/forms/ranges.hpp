@@ -80,13 +80,24 @@ template <class Range, class F>
 using mapped =
     std::decay_t<decltype(std::declval<held<element_of<Range>>&>().pass_to(std::declval<F&>()))>;
 
+/// A scope without a limit is quicker.
+template <input_range Range>
+bool may_reach_default_limit(Range& range) {
+  if constexpr (requires { std::ranges::size(range); }) {
+    return static_cast<double>(std::ranges::size(range)) > double{default_max_pending};
+  } else {
+    return true;
+  }
+}
+
 template <joiner J, input_range Range, class F>
 auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn) {
   using element = element_of<Range>;
   static_assert(std::constructible_from<element, std::iter_reference_t<iterator_of<Range>>>,
                 "taskscope: the elements of a single-pass range are copied; to move them, pass a "
                 "range of rvalues");
-  if (settings.max_pending == 0) settings.max_pending = default_max_pending;
+  if (settings.max_pending == 0 && may_reach_default_limit(range))
+    settings.max_pending = default_max_pending;
   scope<J> each(std::move(joiner), std::move(settings), site);
   const auto end = std::ranges::end(range);
   for (auto next = std::ranges::begin(range); next != end && !each.is_cancelled(); ++next) {
