@@ -12,31 +12,12 @@ namespace taskscope::detail {
 [[gnu::noinline]] void record_heap::free(void* memory, record_heap* mine) noexcept {
   auto* const freed = static_cast<block*>(memory);
   const page& source = page_of(freed);
+  if (mine != nullptr) return mine->free_sized(freed, source.block_size);
   poison(freed + 1, source.block_size - sizeof(block));
-  if (source.heap == mine) {
-    mine->free_own(freed);
-  } else {
-    source.heap->send_back(freed);
-  }
+  source.heap->send_back(freed);
 }
 
-[[gnu::always_inline]] inline void record_heap::free_own(block* freed) noexcept {
-  page& source = page_of(freed);
-  if (shelf& target = shelves_[class_of(source.block_size)]; &source == target.current) {
-    prepend(target.free, freed);
-    return;
-  }
-  const bool was_full = source.free == nullptr;
-  prepend(source.free, freed);
-  --source.used;
-  if (rarely(was_full)) {
-    enlist(source);
-  } else if (rarely(source.used == 0)) {
-    retire(source);
-  }
-}
-
-void record_heap::send_back(block* freed) noexcept {
+[[gnu::noinline]] void record_heap::send_back(block* freed) noexcept {
   freed->next = returned_.load(std::memory_order_relaxed);
   // Release: collect() (acquire) may hand the block out again.
   while (!returned_.compare_exchange_weak(freed->next, freed, std::memory_order_release,
@@ -50,7 +31,7 @@ void record_heap::collect() noexcept {
   for (block* freed = returned_.exchange(nullptr, std::memory_order_acquire); freed != nullptr;) {
     block* const next = freed->next;
     prefetch_onward(freed, next);
-    free_own(freed);
+    free_sized(freed, page_of(freed).block_size);
     freed = next;
   }
 }

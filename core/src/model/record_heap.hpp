@@ -44,10 +44,15 @@ class record_heap {
   /// The same, quicker, for a thread that has a heap and knows the size.
   [[gnu::always_inline]] void free_sized(void* memory, std::size_t size) noexcept {
     auto* const freed = static_cast<block*>(memory);
-    shelf& target = shelves_[class_of(size)];
-    if (rarely(&page_of(freed) != target.current)) return free(memory, this);
+    page& source = page_of(freed);
     poison(freed + 1, size - sizeof(block));
-    prepend(target.free, freed);
+    if (shelf& target = shelves_[class_of(size)]; usually(&source == target.current)) {
+      prepend(target.free, freed);
+    } else if (source.heap == this) {
+      free_in_other_page(source, freed);
+    } else {
+      source.heap->send_back(freed);
+    }
   }
 
   /// Takes in what other threads have freed.
@@ -108,7 +113,16 @@ class record_heap {
     poison(freed, sizeof(block));
   }
 
-  void free_own(block* freed) noexcept;
+  [[gnu::always_inline]] void free_in_other_page(page& source, block* freed) noexcept {
+    const bool was_full = source.free == nullptr;
+    prepend(source.free, freed);
+    --source.used;
+    if (rarely(was_full)) {
+      enlist(source);
+    } else if (rarely(source.used == 0)) {
+      retire(source);
+    }
+  }
   void send_back(block* freed) noexcept;
   void refill(std::size_t size_class);
   static bool carve(shelf& target) noexcept;

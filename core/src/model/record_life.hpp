@@ -101,7 +101,8 @@ inline void destroy_value(subtask_record& record) noexcept {
 
 /// Frees a finished record, with its result or error.
 [[gnu::always_inline]] inline void destroy(subtask_record& record, thread_state* self) noexcept {
-  if (usually(record.state.load(std::memory_order_relaxed) == verdict::succeeded) &&
+  if ((usually(record.state.load(std::memory_order_relaxed) == verdict::succeeded) ||
+       !record.error) &&
       usually(record.ops->bare_size != 0) && usually(self != nullptr)) {
     self->heap.free_sized(&record, record.ops->bare_size);
   } else {

@@ -74,12 +74,11 @@ class pace {
     const nanoseconds unexplained =
         took - worst_batch_cost - count * (batch.has_hooks ? worst_hooked_cost : worst_plain_cost);
     const nanoseconds useful = std::min(std::max({body_ * count, nested, unexplained}), took);
-    // The first batch bears the coming and going, of whose cache misses only half are seen here.
-    nanoseconds lost = took - useful;
-    if (batches_ == 0) {
-      lost += std::max(lost - own_cost, nanoseconds{});
-      lag_ = lost;
-    }
+    // For each cache miss seen here there is about one more: the owner's, or in coming and going.
+    const nanoseconds seen = took - useful;
+    const nanoseconds lost =
+        seen + std::max(seen - own_cost - unseen_cost * (count - 1), nanoseconds{});
+    if (batches_ == 0) lag_ = lost;
     credit_ = std::min(credit_ + useful - lost, most_credit);
     ++batches_;
     next_ = fitting(batch_time, each_, std::min(4 * batch.count, largest_batch));
@@ -117,7 +116,7 @@ class pace {
 
   // Of a sample, this much is the clock itself, or is paid by the owner for each subtask moved.
   static constexpr nanoseconds unseen_cost{50};
-  static constexpr nanoseconds own_cost{250};  // of a first batch, without any cache miss
+  static constexpr nanoseconds own_cost{250};  // of a batch of one, without any cache miss
   static constexpr nanoseconds least_step{10};
   static constexpr nanoseconds worst_batch_cost{2000};
   static constexpr nanoseconds worst_plain_cost{150};  // for each subtask
