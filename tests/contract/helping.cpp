@@ -1,5 +1,6 @@
 // What holds for subtasks that another thread has taken, however it came by them.
 
+#include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -84,6 +85,38 @@ TEST_CASE("a helper runs a subtask in the rounding mode of its scope, and then r
     scope.join();
     CHECK(modes.get() == std::tuple(FE_UPWARD, FE_UPWARD));
     CHECK(std::fegetround() == FE_TONEAREST);
+  });
+}
+
+TEST_CASE("a missing join is reported in a TBB task that an unwinding joiner helps with") {
+  with_threads(2, [] {
+    std::atomic<int> reports = 0;
+    gate taken;
+    gate both(2);
+    const auto forget_to_join = [&] {
+      meet(both);
+      try {
+        ts::open().fork([] {});
+      } catch (const ts::state_error&) {
+        ++reports;
+      }
+    };
+    struct last_act {
+      ~last_act() { scope.join(); }
+      ts::scope<>& scope;
+    };
+    const auto unwind = [&] {
+      auto scope = ts::open();
+      scope.fork([&] {
+        taken.arrive();
+        tbb::parallel_invoke(forget_to_join, forget_to_join);
+      });
+      taken.hold();
+      const last_act act{scope};
+      throw planted_error("unwinding");
+    };
+    CHECK_THROWS_AS(unwind(), planted_error);
+    CHECK(reports == 2);
   });
 }
 

@@ -29,7 +29,7 @@ scope_node* newest_scope_since(const thread_state& self, std::uint64_t id) noexc
 // does not count, or what a subtask reports would depend on which thread runs it.
 bool is_unwinding(const thread_state& self) noexcept {
   const unsigned exceptions = self.exceptions_in_flight();
-  if (exceptions == 0) return false;
+  if (exceptions <= self.exceptions_at_wait) return false;
   const lane* const running = self.running_lane();
   return running == nullptr || exceptions > running->exceptions_beneath;
 }

@@ -91,6 +91,7 @@ struct thread_state {
   alignas(cache_line) const frame* running = &root;
   bridge::dispatcher* dispatcher = nullptr;  // that of the `running` frame, if known
   const unsigned* uncaught = nullptr;        // the C++ runtime's count for this thread
+  unsigned exceptions_at_wait = 0;           // in flight as the innermost wait for subtasks began
   std::uintptr_t stack_low = 0;
   std::uintptr_t stack_margin = 0;
   scope_node* free_nodes = nullptr;  // linked through `parent`

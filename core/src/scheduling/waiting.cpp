@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "model/tree_walk.hpp"
+#include "platform/finally.hpp"
 #include "scheduling/execution.hpp"
 #include "scheduling/queueing.hpp"
 #include "scheduling/stealing.hpp"
@@ -48,6 +49,10 @@ class waiter {
   waiter(scope_node& scope, goal wanted) noexcept : scope_(scope), goal_(wanted) {}
 
   void wait() noexcept {
+    thread_state& self = *scope_.thread;
+    const finally restore(
+        [&self, outer = self.exceptions_at_wait] { self.exceptions_at_wait = outer; });
+    self.exceptions_at_wait = self.exceptions_in_flight();
     if (scope_.arena == nullptr) {
       work_until_done();
     } else if (inspect() != status::done || (goal_ == goal::end && runner().is_queued())) {
