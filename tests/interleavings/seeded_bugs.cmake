@@ -42,8 +42,8 @@ seeded_bug(sleep_and_wake room_wakes_nobody scheduling/completion.cpp
   "scope.wants_room.load()"
   "(!SEEDED && scope.wants_room.load())")
 seeded_bug(sleep_and_wake joiner_asks_no_attention scheduling/waiting.cpp
-  "next.outlet().attention = true;"
-  "if (!SEEDED) next.outlet().attention = true;")
+  "next.outlet->attention = true;"
+  "if (!SEEDED) next.outlet->attention = true;")
 seeded_bug(sleep_and_wake fork_fills_no_vacancy scheduling/station.cpp
   "root.vacancies.any()"
   "(!SEEDED && root.vacancies.any())")

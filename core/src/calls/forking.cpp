@@ -121,7 +121,7 @@ void fork_as_other(scope_node& scope, subtask_record& record) {
   // A subtask's own lane keeps the scope open, and shares its arena unless a station lies between.
   lane* const near = inside != nullptr ? inside->canceller : nullptr;
   if (near != nullptr && scope.has_free_queues() && is_direct(where) && where.top->local &&
-      where.top->inherited->outlet == &near->outlet()) {
+      where.top->inherited->outlet == near->outlet) {
     submit(scope, record, near);
     return;
   }
@@ -212,7 +212,6 @@ void fork_subtask(scope_node& scope, subtask_record& record) {
 }
 
 void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inputs) {
-  record.cautions.store(subtask_record::has_inputs, std::memory_order_relaxed);
   thread_state& self = *current_thread;
   if (rarely(scope.needs != grade::plain) || !is_plainly_owned_at(scope, self.here()))
     return fork_in_full(scope, record);

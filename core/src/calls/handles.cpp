@@ -97,7 +97,7 @@ std::exception_ptr error_of(subtask_link link) {
 void withdraw(subtask_link link) noexcept {
   if (link.record == nullptr || is_finished(*link.record)) return;
   // Relaxed: the walk takes the lock under which any lane claims the record.
-  link.record->cautions.fetch_or(subtask_record::withdrawn, std::memory_order_relaxed);
+  link.record->marks.fetch_or(subtask_record::withdrawn, std::memory_order_relaxed);
   scope_node* scope = nullptr;
   std::optional<pin> pinned;
   {

@@ -22,6 +22,7 @@ namespace {
   node.parent = opener.enclosing;
   node.inherits_from = opener.canceller;
   node.task.inherited = opener.inherited;
+  node.outlet = opener.inherited->outlet;
   node.task.host = opener.host;
   node.exposed.store(false, std::memory_order_relaxed);
 }
@@ -48,6 +49,7 @@ namespace {
                       .domain = &node,
                       .confined = from.confined || arena != nullptr};
   node.task.inherited = &node.own_lineage;
+  node.outlet = &node.own_station;
   node.own_station.begin(from.outlet, arena, self.current_dispatcher());
   bridge::copy_floating_point_mode(node.context, opener.group);
 }

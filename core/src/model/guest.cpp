@@ -11,7 +11,7 @@ guest::guest(lane_kind role, thread_state& here, scope_node& of, const lineage& 
   thread = &here;
   scope = &of;
   own_station.begin(from.outlet, nullptr, here.current_dispatcher());
-  own_lineage.outlet = &own_station;
+  outlet = own_lineage.outlet = &own_station;
   own_lineage.heir = role == lane_kind::heir ? this : nullptr;
   task = {.group = &of.context,
           .inherited = &own_lineage,

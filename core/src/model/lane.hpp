@@ -53,6 +53,9 @@ struct lane {
   lane_kind kind = lane_kind::scope;
   frame task;  // what its subtasks run in
 
+  // Where its queue is offered: `task.inherited->outlet`. For a lane that has_subtasks(), that is
+  // on the same thread.
+  station* outlet = nullptr;
   std::atomic<std::size_t> finished{0};  // written without the lock
   stop_slot stop;                        // the running subtask's
   std::optional<failure> thrown;         // by the running subtask; for this thread only
@@ -65,9 +68,6 @@ struct lane {
   [[nodiscard]] bool has_subtasks() const noexcept {
     return kind == lane_kind::scope || kind == lane_kind::helper;
   }
-
-  /// Where its queue is offered. For a lane that has_subtasks(), that is on the same thread.
-  [[nodiscard]] station& outlet() const noexcept { return *task.inherited->outlet; }
 
   /// The tag that its subtasks run under. No address has the top bit.
   [[nodiscard]] bridge::tag isolation() const noexcept { return id | bridge::tag{1} << 63; }

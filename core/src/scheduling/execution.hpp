@@ -71,7 +71,8 @@ template <std::invocable AtEnd>
       here.floor = self.top;
       here.current.store(&record, std::memory_order_relaxed);
       // subtask::cancel() sets the record's flag, and then looks for it under this lock.
-      const std::uint8_t cautions = record.cautions.load(std::memory_order_relaxed);
+      const std::uint8_t cautions =
+          record.marks.load(std::memory_order_relaxed) & subtask_record::cautions;
       here.withdrawn.store((cautions & subtask_record::withdrawn) != 0, std::memory_order_relaxed);
       count_up(self.steps);
       return {&record, cautions};
@@ -85,7 +86,7 @@ template <std::invocable AtEnd>
     }
     here.watched = false;
   }
-  here.outlet().wake_joiners();
+  here.outlet->wake_joiners();
   return {};
 }
 

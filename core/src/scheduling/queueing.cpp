@@ -12,10 +12,10 @@ void announce(scope_node& scope, Change change) noexcept {
     const thread_guard guard(*scope.thread);
     change();
     if (scope.threads != nullptr || scope.queue.empty()) return;
-    wanted = scope.outlet().attention;
+    wanted = scope.outlet->attention;
   }
   scope.signal.raise();
-  if (wanted) scope.outlet().offer_from_afar(scope.home_arena ? &*scope.home_arena : nullptr);
+  if (wanted) scope.outlet->offer_from_afar(scope.home_arena ? &*scope.home_arena : nullptr);
 }
 
 }  // namespace
@@ -39,15 +39,15 @@ void requeue(lane& here, subtask_record& record) noexcept {
   {
     const owner_guard guard(*here.thread);
     here.queue.push_front(record);
-    surplus = here.queue.size() > 1 && here.outlet().attention;  // this lane takes the first itself
+    surplus = here.queue.size() > 1 && here.outlet->attention;  // this lane takes the first itself
   }
-  if (surplus) here.outlet().offer();
+  if (surplus) here.outlet->offer();
 }
 
 void offer_if_wanted(lane& here) noexcept {
   if (here.scope->threads != nullptr) return;
-  if (const owner_guard guard(*here.thread); here.queue.empty() || !here.outlet().attention) return;
-  here.outlet().offer();
+  if (const owner_guard guard(*here.thread); here.queue.empty() || !here.outlet->attention) return;
+  here.outlet->offer();
 }
 
 }  // namespace taskscope::detail

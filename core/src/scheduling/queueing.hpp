@@ -14,7 +14,7 @@ namespace taskscope::detail {
                          subtask_record& added) {
     to.queue.push_back(added);
     count_up(owner.steps);
-    station& outlet = to.outlet();
+    station& outlet = *to.outlet;
     const bool wanted = outlet.attention;
     biased_lock::unlock(held);
     if (rarely(wanted)) outlet.offer();

@@ -30,7 +30,7 @@ bool must_decline(const thread_state& self, const station& source) noexcept {
 lane* oldest_work(station& source) noexcept {
   lane* found = nullptr;
   walk_thread(source.base, [&](lane& next) {
-    if (can_steal(next) && &next.outlet() == &source) found = &next;
+    if (can_steal(next) && next.outlet == &source) found = &next;
     return found != nullptr;
   });
   return found;
@@ -169,7 +169,7 @@ class thief {
   station* finish_errand() noexcept {
     const std::optional<bridge::errand> job = std::exchange(errand_, std::nullopt);
     const lane* const base = job ? victim_.find(job->station_id) : nullptr;
-    return base != nullptr ? &base->outlet() : nullptr;
+    return base != nullptr ? base->outlet : nullptr;
   }
 
   // An enqueued errand may have brought this thread from another arena than the station's.

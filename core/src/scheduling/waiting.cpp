@@ -150,7 +150,7 @@ class waiter {
         work = take(next, next.is_guest() ? scope_node::unlimited : 1);
         return true;
       }
-      next.outlet().attention = true;
+      next.outlet->attention = true;
       // The last such lane on a thread is the innermost, which is the one that is running.
       if (next.floor != nullptr && next.thread->blocked == 0 &&
           next.task.inherited->slotless == mine.slotless &&

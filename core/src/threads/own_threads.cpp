@@ -30,7 +30,7 @@ bool can_start_at_once(const scope_node& scope) noexcept {
 // Whether the subtask will run, as opposed to being parked or skipped, which any thread can do.
 bool needs_thread(const scope_node& scope, subtask_record& record) noexcept {
   return !scope.looks_cancelled() &&
-         (record.cautions.load(std::memory_order_relaxed) & subtask_record::withdrawn) == 0 &&
+         (record.marks.load(std::memory_order_relaxed) & subtask_record::withdrawn) == 0 &&
          (record.ops->inputs == nullptr ||
           readiness_of(record.ops->inputs(record)) == readiness::ready);
 }

@@ -27,7 +27,7 @@ bool search(scope_node& root, scope_node* nearest, Found found) noexcept {
       found(next);
       return true;
     }
-    next.outlet().attention = true;
+    next.outlet->attention = true;
     return false;
   };
   // Without the flag, a thousand sleepers would each visit all the others.

@@ -128,10 +128,16 @@ class job : public result_record<T> {
  private:
   template <class... Arguments>
   explicit job(std::in_place_t /*unused*/, Arguments&&... arguments)
-      : result_record<T>(operations), fn_(std::forward<Arguments>(arguments)...) {}
+      : result_record<T>(operations, first_marks()), fn_(std::forward<Arguments>(arguments)...) {}
 
   static constexpr bool pooled() {
     return sizeof(job) <= largest_pooled && alignof(job) <= pool_alignment;
+  }
+
+  static constexpr std::uint8_t first_marks() {
+    constexpr bool bare = pooled() && (!Keeps || std::is_trivially_destructible_v<storable<T>>);
+    constexpr std::size_t steps = bare ? (sizeof(job) + pool_alignment - 1) / pool_alignment : 0;
+    return steps * subtask_record::bare_step + (has_dependencies ? subtask_record::has_inputs : 0);
   }
 
   static job& of(subtask_record& record) noexcept { return static_cast<job&>(record); }
@@ -147,7 +153,7 @@ class job : public result_record<T> {
   }
 
   static constexpr subtask_ops make_operations() {
-    subtask_ops made{invoke, nullptr, nullptr, nullptr, pooled() ? 0 : alignof(job), Keeps, 0};
+    subtask_ops made{invoke, nullptr, nullptr, nullptr, pooled() ? 0 : alignof(job), Keeps};
     if constexpr (!std::is_trivially_destructible_v<F>) {
       made.destroy_callable = [](subtask_record& record) noexcept { of(record).fn_.~F(); };
     }
@@ -155,9 +161,6 @@ class job : public result_record<T> {
       made.destroy_value = [](subtask_record& record) noexcept { of(record).value.~T(); };
     }
     if constexpr (has_dependencies) made.inputs = inputs;
-    if constexpr (pooled() && (!Keeps || std::is_trivially_destructible_v<storable<T>>)) {
-      made.bare_size = sizeof(job);
-    }
     return made;
   }
 

@@ -31,7 +31,6 @@ struct subtask_ops {
   dependencies& (*inputs)(subtask_record&) noexcept;
   std::size_t heap_alignment;  // 0 if the record is pooled
   bool keeps_value;            // false if the joiner takes the result
-  std::uint16_t bare_size;     // 0 unless it is pooled, and a success leaves nothing to destroy
 };
 
 /// One arrow of a task graph, stored with the subtask that it points to.
@@ -48,13 +47,18 @@ struct subtask_record {
   static constexpr std::uint32_t finished = 4;
   static constexpr std::uint32_t reference = 8;
 
-  // The layout of `cautions`.
+  // The layout of `marks`.
   static constexpr std::uint8_t withdrawn = 1;  // by subtask::cancel()
   static constexpr std::uint8_t has_inputs = 2;
+  static constexpr std::uint8_t cautions = withdrawn | has_inputs;  // why it cannot simply start
+  // Above those is its size, in steps of `pool_alignment`, if it is *bare*: pooled, and with
+  // nothing left to destroy after a success.
+  static constexpr std::uint8_t bare_step = 4;
 
   // fork() fills in the other fields.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
-  explicit subtask_record(const subtask_ops& operations) noexcept : ops(&operations) {}
+  subtask_record(const subtask_ops& operations, std::uint8_t first_marks) noexcept
+      : ops(&operations), marks(first_marks) {}
   subtask_record(const subtask_record&) = delete;
   subtask_record& operator=(const subtask_record&) = delete;
   ~subtask_record() {}  // NOLINT(modernize-use-equals-default): the engine ends `error`
@@ -69,13 +73,14 @@ struct subtask_record {
   edge* dependents = nullptr;                      // parked until this one has finished
   std::atomic<std::uint32_t> life{2 * reference};  // the engine's and the handle's
   std::atomic<verdict> state{verdict::pending};    // a release store publishes the result
-  std::atomic<std::uint8_t> cautions{0};           // why it cannot simply be started
-  std::uint16_t exceptions_at_fork;                // those in flight on the forking thread
+  std::atomic<std::uint8_t> marks;
+  std::uint16_t exceptions_at_fork;  // those in flight on the forking thread
 };
 
 template <subtask_result T>
 struct result_record : subtask_record {
-  explicit result_record(const subtask_ops& operations) noexcept : subtask_record(operations) {}
+  result_record(const subtask_ops& operations, std::uint8_t first_marks) noexcept
+      : subtask_record(operations, first_marks) {}
   ~result_record() {}  // NOLINT(modernize-use-equals-default): the engine ends `value`
 
   union {
