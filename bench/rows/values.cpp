@@ -144,26 +144,35 @@ void add_range_rows(catalog& rows, std::size_t count) {
 
 using bulk = std::array<number, 64>;
 
+template <std::size_t Words>
 auto bulky_callable(std::size_t index) {
-  bulk payload;
+  std::array<number, Words> payload;
   payload.fill(value_of(index));
   return [payload, index] { tally::add(payload[index % payload.size()]); };
 }
 
-void add_bulky_rows(catalog& rows, std::size_t count) {
+template <std::size_t Words>
+void add_callable_row(catalog& rows, std::size_t count) {
   const auto on_scopes = [count] {
     auto scope = ts::open();
-    for (std::size_t index = 0; index != count; ++index) scope.fork(bulky_callable(index));
+    for (std::size_t index = 0; index != count; ++index) scope.fork(bulky_callable<Words>(index));
     scope.join();
   };
   const auto on_group = [count] {
     tbb::task_group group;
-    for (std::size_t index = 1; index != count; ++index) group.run(bulky_callable(index));
-    group.run_and_wait(bulky_callable(0));
+    for (std::size_t index = 1; index != count; ++index) group.run(bulky_callable<Words>(index));
+    group.run_and_wait(bulky_callable<Words>(0));
   };
-  const std::string prefix = "values: " + spelled(count);
-  add_timed(rows, prefix + " callables of 520 bytes", no_target, numbered_subtasks(count),
+  add_timed(rows,
+            "values: " + spelled(count) + " callables of " +
+                spelled(sizeof(bulky_callable<Words>(0))) + " bytes",
+            no_target, numbered_subtasks(count),
             {{"taskscope", on_scopes}, {"task_group", on_group}});
+}
+
+void add_bulky_rows(catalog& rows, std::size_t count) {
+  add_callable_row<64>(rows, count);
+  add_callable_row<256>(rows, count);
 
   const auto make = [](std::size_t index) {
     bulk result;
@@ -171,7 +180,8 @@ void add_bulky_rows(catalog& rows, std::size_t count) {
     return result;
   };
   const auto last = [](const bulk& result) { return result.back(); };
-  add_timed(rows, prefix + " results of 512 bytes", no_target, numbered_subtasks(count),
+  add_timed(rows, "values: " + spelled(count) + " results of 512 bytes", no_target,
+            numbered_subtasks(count),
             {{"taskscope", [=] { through_handles<ts::await_all_successful>(count, make, last); }},
              tasks_into_vector(count, make, last)});
 }

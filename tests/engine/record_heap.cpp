@@ -23,7 +23,7 @@ struct trimmed_heap : record_heap {
   // Ten megabytes, which is several pages.
   blocks burst() {
     blocks made(20'000);
-    for (void*& next : made) next = allocate(largest_pooled);
+    for (void*& next : made) next = allocate(512);
     return made;
   }
 };
@@ -44,7 +44,9 @@ std::ptrdiff_t count_mapped(const blocks& all) {
 TEST_CASE("blocks of every size are aligned, and do not overlap") {
   trimmed_heap heap;
   blocks made;
-  const auto size_of = [](std::size_t index) { return sizeof(void*) * (1 + index % 64); };
+  const auto size_of = [](std::size_t index) {
+    return sizeof(void*) * (1 + index % (largest_pooled / sizeof(void*)));
+  };
   for (std::size_t index = 0; index != 2000; ++index) {
     made.push_back(heap.allocate(size_of(index)));
     std::memset(made.back(), static_cast<unsigned char>(index), size_of(index));

@@ -15,7 +15,8 @@ TEST_CASE("every sequence of eight pushes and pops leaves the queue as it does a
   const subtask_ops nothing{};
   std::deque<subtask_record> records;
   std::vector<subtask_record*> unqueued;
-  while (records.size() != steps) unqueued.push_back(&records.emplace_back(nothing));
+  while (records.size() != steps)
+    unqueued.push_back(&records.emplace_back(nothing, std::uint8_t{0}));
 
   bool agrees = true;
   for (unsigned sequence = 0; sequence != sequences; ++sequence) {

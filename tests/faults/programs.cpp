@@ -50,7 +50,7 @@ bool keep_handles() {
   auto scope = ts::open();
   auto small = scope.fork(fragile(1));
   auto large =
-      scope.fork([two = std::pair(fragile(2), std::array<char, 4096>{})] { return two.first; });
+      scope.fork([two = std::pair(fragile(2), std::array<char, 8192>{})] { return two.first; });
   scope.join();
   return std::move(small).get().number() + large.get().number() == 3;
 }

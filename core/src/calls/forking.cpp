@@ -192,8 +192,8 @@ template <std::invocable F>
   if (usually(is_due)) push(self, scope, record);
 }
 
-[[gnu::noinline]] void* allocate_in_full(std::size_t size) {
-  return this_thread().heap.allocate(size);
+[[gnu::noinline]] void* allocate_in_full(std::size_t size_class) {
+  return this_thread().heap.allocate(size_of_class(size_class));
 }
 
 // Outside a subtask, here() has to ask oneTBB. Apart, that call costs the other case nothing.
@@ -221,10 +221,10 @@ void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inp
 }
 
 // Both give the thread a state, which fork() then counts on.
-void* allocate_pooled(std::size_t size) {
+void* allocate_pooled(std::size_t size_class) {
   thread_state* const self = current_thread;
-  void* const memory = usually(self != nullptr) ? self->heap.try_allocate(size) : nullptr;
-  return usually(memory != nullptr) ? memory : allocate_in_full(size);
+  void* const memory = usually(self != nullptr) ? self->heap.try_allocate(size_class) : nullptr;
+  return usually(memory != nullptr) ? memory : allocate_in_full(size_class);
 }
 
 void* allocate_unpooled(std::size_t size, std::size_t alignment) {

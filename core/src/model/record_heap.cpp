@@ -12,8 +12,8 @@ namespace taskscope::detail {
 [[gnu::noinline]] void record_heap::free(void* memory, record_heap* mine) noexcept {
   auto* const freed = static_cast<block*>(memory);
   const page& source = page_of(freed);
-  if (mine != nullptr) return mine->free_sized(freed, source.block_size);
-  poison(freed + 1, source.block_size - sizeof(block));
+  if (mine != nullptr) return mine->free_sized(freed, source.size_class);
+  poison(freed + 1, size_of_class(source.size_class) - sizeof(block));
   source.heap->send_back(freed);
 }
 
@@ -31,7 +31,7 @@ void record_heap::collect() noexcept {
   for (block* freed = returned_.exchange(nullptr, std::memory_order_acquire); freed != nullptr;) {
     block* const next = freed->next;
     prefetch_onward(freed, next);
-    free_sized(freed, page_of(freed).block_size);
+    free_sized(freed, page_of(freed).size_class);
     freed = next;
   }
 }
@@ -68,22 +68,22 @@ void record_heap::trim(std::size_t kept_bytes) noexcept {
     const bool sparse = spare_ == nullptr && full == nullptr;
     void* memory =
         spare_ != nullptr ? std::exchange(spare_, nullptr) : os::map_aligned(page_size, !sparse);
-    target.current = ::new (memory) page{this, size_class * pool_alignment, sparse};
+    target.current = ::new (memory) page{this, size_class, sparse};
     carve(target);
   }
   if (full != nullptr) full->used = blocks_carved(*full);
 }
 
 std::size_t record_heap::blocks_carved(const page& source) noexcept {
-  return (source.carved - sizeof(page)) / source.block_size;
+  return (source.carved - sizeof(page)) / size_of_class(source.size_class);
 }
 
 // Threads a few more blocks onto an empty free list, in the order of their addresses.
 bool record_heap::carve(shelf& target) noexcept {
   page& source = *target.current;
   constexpr std::size_t step = 4096;
-  const std::size_t size = source.block_size;
-  const std::size_t bytes = std::min(step, page_size - source.carved) / size * size;
+  const std::size_t size = size_of_class(source.size_class);
+  const std::size_t bytes = std::min(std::max(step, size), page_size - source.carved) / size * size;
   char* const first = reinterpret_cast<char*>(&source) + source.carved;
   unpoison(first, bytes);
   block* list = nullptr;
@@ -98,7 +98,7 @@ bool record_heap::carve(shelf& target) noexcept {
 }
 
 void record_heap::enlist(page& source) noexcept {
-  page*& head = listed_[class_of(source.block_size)];
+  page*& head = listed_[source.size_class];
   source.previous = nullptr;
   source.next = head;
   if (head != nullptr) head->previous = &source;
@@ -111,8 +111,7 @@ void record_heap::enlist(page& source) noexcept {
 }
 
 void record_heap::unlist(page& source) noexcept {
-  (source.previous != nullptr ? source.previous->next : listed_[class_of(source.block_size)]) =
-      source.next;
+  (source.previous != nullptr ? source.previous->next : listed_[source.size_class]) = source.next;
   if (source.next != nullptr) source.next->previous = source.previous;
 }
 

@@ -23,17 +23,17 @@ class record_heap {
  public:
   /// `size` is at most largest_pooled.
   void* allocate(std::size_t size) {
-    if (void* memory = try_allocate(size)) return memory;
-    refill(class_of(size));
-    return try_allocate(size);
+    const std::size_t size_class = class_of_size(size);
+    if (shelves_[size_class].free == nullptr) refill(size_class);
+    return try_allocate(size_class);
   }
 
   /// The same, but null if no block is at hand.
-  [[gnu::always_inline]] void* try_allocate(std::size_t size) noexcept {
-    shelf& source = shelves_[class_of(size)];
+  [[gnu::always_inline]] void* try_allocate(std::size_t size_class) noexcept {
+    shelf& source = shelves_[size_class];
     block* const taken = source.free;
     if (rarely(taken == nullptr)) return nullptr;
-    unpoison(taken, size);
+    unpoison(taken, size_of_class(size_class));
     source.free = taken->next;
     return taken;
   }
@@ -41,12 +41,12 @@ class record_heap {
   /// For any thread. `mine` is that thread's heap, or null if it has none.
   static void free(void* memory, record_heap* mine) noexcept;
 
-  /// The same, quicker, for a thread that has a heap and knows the size.
-  [[gnu::always_inline]] void free_sized(void* memory, std::size_t size) noexcept {
+  /// The same, quicker, for a thread that has a heap and knows the size class.
+  [[gnu::always_inline]] void free_sized(void* memory, std::size_t size_class) noexcept {
     auto* const freed = static_cast<block*>(memory);
     page& source = page_of(freed);
-    poison(freed + 1, size - sizeof(block));
-    if (shelf& target = shelves_[class_of(size)]; usually(&source == target.current)) {
+    poison(freed + 1, size_of_class(size_class) - sizeof(block));
+    if (shelf& target = shelves_[size_class]; usually(&source == target.current)) {
       prepend(target.free, freed);
     } else if (source.heap == this) {
       free_in_other_page(source, freed);
@@ -77,7 +77,7 @@ class record_heap {
   struct page {
     // Constant while the page is in use, and read by every thread that frees.
     record_heap* heap;
-    std::size_t block_size;
+    std::size_t size_class;
     bool sparse;  // only what has been carved is resident
 
     // These two are not kept while the page is a shelf's current one.
@@ -97,11 +97,6 @@ class record_heap {
 
   // The size of a huge page: a burst faults in ten times faster that way.
   static constexpr std::size_t page_size = std::size_t{2} << 20;
-  static constexpr std::size_t classes = largest_pooled / pool_alignment + 1;
-
-  static std::size_t class_of(std::size_t size) noexcept {
-    return (size + pool_alignment - 1) / pool_alignment;
-  }
 
   static page& page_of(block* member) noexcept {
     const std::size_t offset = reinterpret_cast<std::uintptr_t>(member) % page_size;
@@ -132,8 +127,8 @@ class record_heap {
   void unlist(page& source) noexcept;
   static void unmap(page* empty) noexcept;
 
-  std::array<shelf, classes> shelves_{};
-  std::array<page*, classes> listed_{};
+  std::array<shelf, size_classes> shelves_{};
+  std::array<page*, size_classes> listed_{};
   std::size_t uncollected_forks_ = 0;
   page* spare_ = nullptr;  // one empty page, so that a queue around a page's size maps nothing
   alignas(cache_line) std::atomic<block*> returned_{nullptr};

@@ -101,12 +101,12 @@ inline void destroy_value(subtask_record& record) noexcept {
 
 /// Frees a finished record, with its result or error.
 [[gnu::always_inline]] inline void destroy(subtask_record& record, thread_state* self) noexcept {
-  const std::size_t bare_size =
-      pool_alignment * (record.marks.load(std::memory_order_relaxed) / subtask_record::bare_step);
+  const std::size_t bare_class =
+      record.marks.load(std::memory_order_relaxed) / subtask_record::bare_step;
   if ((usually(record.state.load(std::memory_order_relaxed) == verdict::succeeded) ||
        !record.error) &&
-      usually(bare_size != 0) && usually(self != nullptr)) {
-    self->heap.free_sized(&record, bare_size);
+      usually(bare_class != 0) && usually(self != nullptr)) {
+    self->heap.free_sized(&record, bare_class);
   } else {
     destroy_in_full(record, self);
   }

@@ -21,6 +21,7 @@ struct experience {
   const void* kind = nullptr;
   std::size_t queued = 0;  // how many it found
   nanoseconds each{};      // the time for one
+  nanoseconds body{};      // of that, the time in its body
   nanoseconds lag{};       // the time that coming and going took
   nanoseconds credit{};    // by how much the useful time has outweighed the rest
 };
@@ -30,7 +31,7 @@ struct batch_report {
   std::size_t count;
   std::uint32_t steps;                // its thread's forks and starts meanwhile
   std::optional<nanoseconds> sample;  // empty if the timed subtask did not run here
-  bool has_hooks;
+  bool takes_locks;                   // the joiner's, or that of the C library's heap
 };
 
 class pace {
@@ -55,6 +56,7 @@ class pace {
     queued_ = queued;
     if (kind != known.kind) return 1;
     grant(known.credit);
+    body_ = std::min(body_, known.body);
     // Its share is less than half by what the owner gets through while it comes and goes.
     const auto lead = static_cast<std::size_t>(known.lag / (known.each + nanoseconds{1}));
     const std::size_t share = (queued + 1 - std::min(lead, queued - 1)) / 2;
@@ -66,13 +68,15 @@ class pace {
     const nanoseconds took = end - std::exchange(last_, end);
     const auto count = static_cast<nanoseconds::rep>(batch.count);
     each_ = took / count;
-    if (batch.sample)
-      body_ = std::clamp(*batch.sample - unseen_cost, nanoseconds{}, longest_sample_);
+    // Subtasks that are only parked or skipped are no reason to stay for long.
+    body_ = batch.sample ? std::clamp(*batch.sample - unseen_cost, nanoseconds{}, longest_sample_)
+                         : body_ / 2;
     // Subtasks may differ widely, and the sample be a short one. But nested scopes take time, and
     // what no cache misses can explain went into some body.
     const nanoseconds nested = least_step * (batch.steps - count);
     const nanoseconds unexplained =
-        took - worst_batch_cost - count * (batch.has_hooks ? worst_hooked_cost : worst_plain_cost);
+        took - worst_batch_cost -
+        count * (batch.takes_locks ? worst_locking_cost : worst_plain_cost);
     const nanoseconds useful = std::min(std::max({body_ * count, nested, unexplained}), took);
     // For each cache miss seen here there is about one more: the owner's, or in coming and going.
     const nanoseconds seen = took - useful;
@@ -105,7 +109,7 @@ class pace {
   [[nodiscard]] instant time() const noexcept { return last_; }
 
   [[nodiscard]] experience learnt() const noexcept {
-    return {kind_, queued_, each_, lag_, std::max(credit_, nanoseconds{})};
+    return {kind_, queued_, each_, body_, lag_, std::max(credit_, nanoseconds{})};
   }
 
  private:
@@ -120,7 +124,7 @@ class pace {
   static constexpr nanoseconds least_step{10};
   static constexpr nanoseconds worst_batch_cost{2000};
   static constexpr nanoseconds worst_plain_cost{150};  // for each subtask
-  static constexpr nanoseconds worst_hooked_cost{400};
+  static constexpr nanoseconds worst_locking_cost{800};
   // A long subtask makes up for the tiny ones around it, but not for ever.
   static constexpr nanoseconds most_credit{50'000};
   static constexpr nanoseconds least_promising{100};

@@ -95,12 +95,14 @@ void work_as(guest& here, loot work, stay policy, pace& timing, instant until) n
   const bridge::floating_point_guard mode(work.scope->context);
   while (!work.batch.empty()) {
     const std::uint32_t before = steps_of(*here.thread);
+    const bool takes_locks =
+        work.scope->needs != grade::plain || work.batch.front().ops->heap_alignment != 0;
     run_batch(here, work.batch);
     work.scope->prefetch_locked();
     timing.note({.count = work.batch.size(),
                  .steps = steps_of(*here.thread) - before,
                  .sample = here.sample_time,
-                 .has_hooks = work.scope->needs != grade::plain});
+                 .takes_locks = takes_locks});
     take_more(work, timing.time() < until ? policy : stay::not_at_all, timing);
   }
   here.own_station.recall();

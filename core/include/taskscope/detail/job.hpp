@@ -105,8 +105,8 @@ class job : public result_record<T> {
  public:
   template <class... Arguments>
   static job& make(Arguments&&... arguments) {
-    void* memory =
-        pooled() ? allocate_pooled(sizeof(job)) : allocate_unpooled(sizeof(job), alignof(job));
+    void* memory = pooled() ? allocate_pooled(class_of_size(sizeof(job)))
+                            : allocate_unpooled(sizeof(job), alignof(job));
     try {
       return *::new (memory) job(std::in_place, std::forward<Arguments>(arguments)...);
     } catch (...) {
@@ -136,8 +136,9 @@ class job : public result_record<T> {
 
   static constexpr std::uint8_t first_marks() {
     constexpr bool bare = pooled() && (!Keeps || std::is_trivially_destructible_v<storable<T>>);
-    constexpr std::size_t steps = bare ? (sizeof(job) + pool_alignment - 1) / pool_alignment : 0;
-    return steps * subtask_record::bare_step + (has_dependencies ? subtask_record::has_inputs : 0);
+    constexpr std::size_t size_class = bare ? class_of_size(sizeof(job)) : 0;
+    return size_class * subtask_record::bare_step +
+           (has_dependencies ? subtask_record::has_inputs : 0);
   }
 
   static job& of(subtask_record& record) noexcept { return static_cast<job&>(record); }

@@ -51,8 +51,8 @@ struct subtask_record {
   static constexpr std::uint8_t withdrawn = 1;  // by subtask::cancel()
   static constexpr std::uint8_t has_inputs = 2;
   static constexpr std::uint8_t cautions = withdrawn | has_inputs;  // why it cannot simply start
-  // Above those is its size, in steps of `pool_alignment`, if it is *bare*: pooled, and with
-  // nothing left to destroy after a success.
+  // Above those is its size class, if it is *bare*: pooled, and with nothing left to destroy after
+  // a success.
   static constexpr std::uint8_t bare_step = 4;
 
   // fork() fills in the other fields.
@@ -93,11 +93,23 @@ struct result_record<void> : subtask_record {
   using subtask_record::subtask_record;
 };
 
-/// Records up to this size come from the thread's pool, in steps of `pool_alignment`.
-inline constexpr std::size_t largest_pooled = 512;
+/// A thread's pool has blocks of 63 sizes: 32 in steps of `pool_alignment`, and then coarser ones.
 inline constexpr std::size_t pool_alignment = 16;
+inline constexpr std::size_t size_classes = 64;  // with the unused class 0
 
-[[nodiscard]] void* allocate_pooled(std::size_t size);
+constexpr std::size_t size_of_class(std::size_t size_class) noexcept {
+  return pool_alignment * (size_class <= 32 ? size_class : 32 + 8 * (size_class - 32));
+}
+
+inline constexpr std::size_t largest_pooled = size_of_class(size_classes - 1);
+
+/// The smallest class that holds `size` bytes.
+constexpr std::size_t class_of_size(std::size_t size) noexcept {
+  const std::size_t steps = (size + pool_alignment - 1) / pool_alignment;
+  return steps <= 32 ? steps : 32 + (steps - 32 + 7) / 8;
+}
+
+[[nodiscard]] void* allocate_pooled(std::size_t size_class);
 [[nodiscard]] void* allocate_unpooled(std::size_t size, std::size_t alignment);
 void deallocate_record(void* memory, const subtask_ops& ops) noexcept;
 
