@@ -196,7 +196,7 @@ template <std::invocable F>
   return this_thread().heap.allocate(size_of_class(size_class));
 }
 
-// Outside a subtask, here() has to ask oneTBB. Apart, that call costs the other case nothing.
+// Outside a subtask, here() may have to call oneTBB. Apart, that costs the other case nothing.
 [[gnu::noinline]] void fork_from_outside(scope_node& scope, subtask_record& record) {
   fork_from(*current_thread, scope, record);
 }

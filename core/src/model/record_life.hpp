@@ -3,7 +3,7 @@
 // Who frees a subtask's record.
 //
 // The engine, the handle and each edge hold one reference, and the last to let go frees it. The
-// count, the `finished` bit and the list of dependents change only in guarded(). While a
+// count, the `finished` bit and the list of dependents change only under a guard. While a
 // record stays on its scope's thread, the guard is that thread's biased lock, so nothing atomic
 // happens. A thief marks what it takes `shared`, under that lock, and from then on the guard is a
 // bit in the record itself. A holder that sees a count of one is alone for good, and needs no
