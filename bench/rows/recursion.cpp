@@ -91,13 +91,19 @@ void visit_tree(std::uint64_t node) {
   Way::each(4, [node](std::size_t child) { visit_tree<Way>(scramble(scramble(node) + child)); });
 }
 
-template <class Way>
-void quicksort(std::span<std::uint32_t> keys) {
-  if (keys.size() < 2) return;
+// Never inlined, so that every side runs the same instructions.
+[[gnu::noinline]] auto partition_at_last(std::span<std::uint32_t> keys) {
   const std::uint32_t pivot = keys.back();
   const auto middle =
       std::partition(keys.begin(), keys.end() - 1, [pivot](auto key) { return key < pivot; });
   std::swap(*middle, keys.back());
+  return middle;
+}
+
+template <class Way>
+void quicksort(std::span<std::uint32_t> keys) {
+  if (keys.size() < 2) return;
+  const auto middle = partition_at_last(keys);
   Way::both([low = std::span(keys.begin(), middle)] { quicksort<Way>(low); },
             [high = std::span(middle + 1, keys.end())] { quicksort<Way>(high); });
 }
