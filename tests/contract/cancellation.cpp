@@ -1,22 +1,8 @@
 // Where a cancellation goes, and what it does there.
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/parallel_reduce.h>
-#include <oneapi/tbb/task_group.h>
-
-#include <functional>
-
 #include "prelude.hpp"
 
 namespace contract::cancellation {
-
-template <class... Context>
-int count_steps_of_parallel_for(Context&... context) {
-  std::atomic<int> steps = 0;
-  tbb::parallel_for(
-      0, 1000, [&](int) { ++steps; }, context...);
-  return steps;
-}
 
 TEST_CASE("the first cause decides how join ends") {
   std::stop_source stop;
@@ -132,36 +118,6 @@ TEST_CASE("a stop callback may use the library") {
   scope.join();
 }
 
-TEST_CASE("TBB algorithms in a cancelled scope stop unless they have left its context") {
-  in_cancelled_subtask([] {
-    CHECK(count_steps_of_parallel_for() == 0);
-    tbb::task_group_context own(tbb::task_group_context::isolated);
-    CHECK(count_steps_of_parallel_for(own) == 1000);
-    CHECK(tbb::task_arena(1).execute([] { return count_steps_of_parallel_for(); }) == 1000);
-  });
-}
-
-TEST_CASE("a TBB algorithm that is under way stops when any scope around it is cancelled") {
-  constexpr int length = 100'000;
-  std::atomic<int> steps = 0;
-  gate started;
-  auto scope = ts::open();
-  scope.fork([&] {
-    in_subtask([&] {
-      const auto step = [&](int) {
-        ++steps;
-        started.arrive();
-        wait_until(tbb::is_current_task_group_canceling);
-      };
-      tbb::parallel_for(0, length, step, tbb::simple_partitioner());
-    });
-  });
-  started.wait();
-  scope.cancel();
-  scope.join();
-  CHECK(steps < length);
-}
-
 TEST_CASE("a TBB algorithm runs to its end in a subtask that was cancelled alone") {
   gate started;
   int steps = 0;
@@ -270,25 +226,6 @@ TEST_CASE("a value returned after cancellation is destroyed and not delivered") 
   scope.join();
   CHECK(late.state() == unavailable);
   CHECK(value.alive() == 0);
-}
-
-TEST_CASE("the partial sum of a cancelled parallel_reduce is never delivered") {
-  using range = tbb::blocked_range<int>;
-  for (int cancel_at = 0; cancel_at != 200; ++cancel_at) {
-    auto outer = ts::open();
-    const auto count = [&](const range& part, int sum) {
-      if (part.begin() <= cancel_at && cancel_at < part.end()) outer.cancel();
-      return sum + static_cast<int>(part.size());
-    };
-    ts::subtask<int> sum;
-    outer.fork([&] {
-      auto inner = ts::open();
-      sum = inner.fork([&] { return tbb::parallel_reduce(range(0, 200), 0, count, std::plus()); });
-      inner.join();
-    });
-    outer.join();
-    CHECK(sum.state() == unavailable);
-  }
 }
 
 TEST_CASE("shielded code is out of reach of cancellation and deadlines") {

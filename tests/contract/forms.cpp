@@ -173,26 +173,22 @@ TEST_CASE(
   });
 }
 
-TEST_CASE("a TBB algorithm in within stops for the scope around it but not for within itself") {
-  std::atomic<int> steps = 0;
-  const auto loop = [&] { tbb::parallel_for(0, 1000, [&](int) { ++steps; }); };
-  std::stop_source stop;
-  const auto stop_and_loop = [&] {
-    stop.request_stop();
-    loop();
-  };
-  CHECK_THROWS_AS(ts::within({.stop = stop.get_token()}, stop_and_loop), ts::cancelled_error);
-  CHECK(steps == 1000);
-
-  auto scope = ts::open();
-  scope.fork([&] {
-    ts::within([&] {
-      scope.cancel();
-      loop();
+TEST_CASE("a TBB algorithm in within runs to its end whatever is cancelled") {
+  for (const bool whole_scope : {false, true}) {
+    std::stop_source stop;
+    int steps = 0;
+    auto scope = ts::open();
+    const auto cancel_and_count = [&] {
+      whole_scope ? scope.cancel() : void(stop.request_stop());
+      steps = count_steps_of_parallel_for();
+    };
+    scope.fork([&] {
+      CHECK_THROWS_AS(ts::within({.stop = stop.get_token()}, cancel_and_count),
+                      ts::cancelled_error);
     });
-  });
-  scope.join();
-  CHECK(steps == 1000);
+    scope.join();
+    CHECK(steps == 1000);
+  }
 }
 
 TEST_CASE("within refuses options that concern subtasks") {

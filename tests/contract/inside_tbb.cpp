@@ -111,12 +111,12 @@ TEST_CASE("an exception passes from a scope through a host into the scope around
   }
 }
 
-TEST_CASE("cancelling a scope wakes sleepers in scopes that the tasks of a host have opened") {
+TEST_CASE("under interruptible a cancellation wakes sleepers in the scopes of a host's tasks") {
   for (const host& each : hosts_in_the_same_arena()) {
     CAPTURE(each.name);
     sleepers slow;
     auto scope = ts::open();
-    scope.fork([&] { each.run(1, [&] { sleep_in_scope(slow); }); });
+    scope.fork([&] { ts::interruptible([&] { each.run(1, [&] { sleep_in_scope(slow); }); }); });
     slow.wait_until_asleep();
     scope.close();
     CHECK(slow.all_interrupted());

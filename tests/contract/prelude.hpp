@@ -3,6 +3,7 @@
 // The vocabulary of these tests. Each topic has a namespace of its own inside `contract`.
 
 #include <doctest/doctest.h>
+#include <oneapi/tbb/parallel_for.h>
 
 #include <atomic>
 #include <chrono>
@@ -34,6 +35,15 @@ void in_subtask(F fn, ts::options settings = {}) {
   auto scope = ts::open(std::move(settings));
   scope.fork(std::move(fn));
   scope.join();
+}
+
+/// How many of a parallel_for's 1,000 steps ran.
+template <class... Context>
+int count_steps_of_parallel_for(Context&... context) {
+  std::atomic<int> steps = 0;
+  tbb::parallel_for(
+      0, 1000, [&](int) { ++steps; }, context...);
+  return steps;
 }
 
 /// Opens a scope with one sleeper, and joins it.

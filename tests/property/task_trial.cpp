@@ -183,7 +183,11 @@ void try_host_group(const surroundings& around, dice& random) {
 }
 
 bool try_algorithm(const surroundings& around, dice& random) {
-  if (around.budget == 0 || random.one_in(3)) return sum_in_parallel();
+  if (around.budget == 0 || random.one_in(3)) {
+    if (random.one_in(2)) return sum_in_parallel();
+    require(ts::interruptible(sum_in_parallel), "interruptible() returns no partial result");
+    return true;
+  }
   if (random.one_in(2)) return try_parallel_for(around, random);
   try_host_group(around, random);
   return true;

@@ -7,6 +7,7 @@
 #include <taskscope/call_as_task.hpp>
 #include <taskscope/errors.hpp>
 #include <taskscope/inherit.hpp>
+#include <taskscope/interruptible.hpp>
 #include <taskscope/joiner.hpp>
 #include <taskscope/observer.hpp>
 #include <taskscope/options.hpp>

@@ -4,12 +4,14 @@
 #include <stdexcept>
 #include <taskscope/call_as_task.hpp>
 #include <taskscope/inherit.hpp>
+#include <taskscope/interruptible.hpp>
 #include <taskscope/scoped_value.hpp>
 #include <taskscope/this_task.hpp>
 
 #include "calls/closing.hpp"
 #include "calls/joining.hpp"
 #include "calls/opening.hpp"
+#include "cancelling/cancellation.hpp"
 #include "model/guest.hpp"
 #include "platform/finally.hpp"
 #include "reporting/messages.hpp"
@@ -50,6 +52,28 @@ void run_shielded(function_ref fn) {
   next.host = nullptr;
   next.group = &neutral_context(self, next.group);
   call_in(self, next, "the function given to shielded()", fn);
+}
+
+void run_interruptible(function_ref fn) {
+  // The node is cancelled with the calling task, and its context with it.
+  const temporary_node listener(lane_kind::sleeper, nullptr, {{}, "interruptible"});
+  scope_node& node = listener.node;
+  thread_state& self = *node.thread;
+  frame next = surroundings(self, node.opened_at);
+  bridge::copy_floating_point_mode(node.context, next.group);
+  next.group = &node.context;
+  settle(node);
+  std::exception_ptr error;
+  enter(self, self.current_dispatcher(), next, 0, [&] {
+    try {
+      leaving_nothing_open(self, "the function given to interruptible()", fn);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  });
+  if (error) std::rethrow_exception(error);
+  this_task::throw_if_cancelled();
+  if (bridge::is_cancelled(node.context)) throw cancelled_error(cancel_reason::tbb_group);
 }
 
 benefactor current_benefactor() {

@@ -70,11 +70,8 @@ origin find_origin(scope_node& start) noexcept {
   node.exposed.store(true, std::memory_order_release);
   if (!node.why.compare_exchange_strong(before, why)) return false;
   node.mark_for_cleaning();
-  if (node.kind == lane_kind::scope) {
-    bridge::cancel(node.context);
-  } else if (node.kind == lane_kind::sleeper) {
-    node.signal.raise();
-  }
+  if (node.kind != lane_kind::region) bridge::cancel(node.context);
+  if (node.kind == lane_kind::sleeper) node.signal.raise();
   return true;
 }
 

@@ -21,7 +21,7 @@ enum class lane_kind : std::uint8_t {
   // A scope_node is one of these:
   scope,
   region,   // a call of within()
-  sleeper,  // a call of sleep_until()
+  sleeper,  // a call of sleep_until() or interruptible()
   // A guest is one of these:
   helper,  // runs subtasks that it took from another lane
   heir,    // the body of inherit()

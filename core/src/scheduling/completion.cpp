@@ -37,7 +37,10 @@ void count_towards_room(scope_node& scope) noexcept {
 }
 
 [[gnu::noinline]] void end_unqueued(scope_node& scope, subtask_record& record) noexcept {
-  discard(scope, record);
+  thread_state& self = *current_thread;
+  frame next = surroundings(self, self.here());
+  next.group = &neutral_context(self, next.group);  // the caller's own group may be cancelled
+  enter(self, self.current_dispatcher(), next, 0, [&] { discard(scope, record); });
   finish(record, *scope.thread, *current_thread);
   count_towards_room(scope);
 }

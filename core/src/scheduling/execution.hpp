@@ -46,6 +46,10 @@ template <grade Grade, bool Samples>
   const bool returned = attempt([&] { record.ops->invoke(record); },
                                 [&](const failure& caught) { here.thrown = caught; });
   if (timed) here.sample_time = now() - start;
+  if (rarely(bridge::is_cancelled(self.neutral))) {  // by hand, which stands for the scope
+    self.neutral.reset();
+    cancel(scope, cancel_reason::tbb_group);
+  }
   if (rarely(!returned) || rarely(self.top != here.floor)) {
     end_badly(here, record);
   } else {
@@ -96,6 +100,7 @@ template <grade Grade, bool Samples, std::invocable AtEnd = void (*)()>
     thread_state& self, bridge::dispatcher* dispatcher, scope_node& scope, lane& here,
     std::size_t most, AtEnd at_end = [] {}) noexcept {
   here.exceptions_beneath = self.exceptions_in_flight();
+  here.task.group = &neutral_context(self, &scope.context);
   enter(
       self, dispatcher, here.task, here.isolation(),
       [&self, &scope, &here, most, at_end ]() __attribute__((always_inline)) {
@@ -108,10 +113,11 @@ template <grade Grade, bool Samples, std::invocable AtEnd = void (*)()>
           if (rarely(here.stop.is_used())) retire_stop_token(here);
         }
       });
+  if (self.running == &self.root) bridge::renew(self.neutral);
 }
 
 /// Runs subtasks from the queue of one of this thread's lanes, until it is empty or `most` have
-/// had their turn. They run under the scope's context and the lane's isolation tag.
+/// had their turn. They run under the thread's neutral context and the lane's isolation tag.
 void drain(lane& here, std::size_t most) noexcept;
 
 }  // namespace taskscope::detail

@@ -154,7 +154,7 @@ class waiter {
       // The last such lane on a thread is the innermost, which is the one that is running.
       if (next.floor != nullptr && next.thread->blocked == 0 &&
           next.task.inherited->slotless == mine.slotless &&
-          bridge::has_children(next.scope->context)) {
+          bridge::has_children(next.thread->neutral)) {
         next.watched = true;
         algorithm_ = next.isolation();
       }
@@ -173,12 +173,7 @@ class waiter {
     if (const bridge::tag isolation = std::exchange(algorithm_, 0); isolation != 0) {
       scope_.signal.help(isolation);
     } else if (nap_ == 0ns) {
-      const auto new_algorithm = [this] {
-        return !seen_algorithm_ && (seen_algorithm_ = bridge::has_children(scope_.context));
-      };
-      if (!spin_for(spin_time, [&] { return scope_.signal.is_raised() || new_algorithm(); })) {
-        nap_ = spin_time;
-      }
+      if (!spin_for(spin_time, [&] { return scope_.signal.is_raised(); })) nap_ = spin_time;
       scope_.prefetch_locked();  // the last guest had it all, and inspect() is next
     } else {
       if (current_thread != nullptr) current_thread->lock.unbias();
@@ -198,7 +193,6 @@ class waiter {
   scope_node& scope_;
   goal goal_;
   bridge::tag algorithm_ = 0;  // a running subtask that may have TBB tasks to share
-  bool seen_algorithm_ = false;
   nanoseconds patience_ = goal_ == goal::end ? least_patience : 0ns;
   nanoseconds nap_{};  // 0 while it still spins
 };

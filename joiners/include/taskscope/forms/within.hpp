@@ -12,9 +12,8 @@
 namespace taskscope {
 
 /// Calls `fn` on this thread, as a task with the given name, deadline and stop token, which all
-/// scopes opened inside it inherit. `fn` still owns its caller's scopes, and a TBB algorithm that
-/// it calls directly is not cut short by this cancellation. Its exceptions pass unchanged, unless
-/// it was cancelled.
+/// scopes opened inside it inherit. `fn` still owns its caller's scopes. Its exceptions pass
+/// unchanged, unless it was cancelled.
 /// @throws timeout_error if its own deadline passed, whatever `fn` returned.
 /// @throws cancelled_error if it was cancelled in any other way.
 /// @throws std::invalid_argument for an option that only concerns subtasks.
