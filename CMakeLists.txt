@@ -18,7 +18,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(TASKSCOPE_INTEGRATION "Build taskscope::integration, on spdlog and nlohmann-json" OFF)
 option(TASKSCOPE_INSTALL "Add taskscope's install rules" ${PROJECT_IS_TOP_LEVEL})
-option(TASKSCOPE_PORTABLE "Use no biased lock and no undeclared part of oneTBB" OFF)
+option(TASKSCOPE_PORTABLE "Use a plain lock in place of the one that needs membarrier()" OFF)
 
 # The presets make warnings fatal. One that only a newer compiler gives must not stop a first build.
 if(developing AND NOT "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 16)")

@@ -10,7 +10,8 @@ target_compile_definitions(taskscope_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_
 function(taskscope_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE taskscope_test_main)
-  target_compile_options(${name} PRIVATE -Og)
+  # At -Og, g++ 12 takes the constructor of std::stop_source for a read of an uninitialised object.
+  target_compile_options(${name} PRIVATE -Og $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 endfunction()
 

@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "model/thread_state.hpp"
-#include "platform/finally.hpp"
+#include "os/finally.hpp"
+#include "tree/thread_state.hpp"
 
 namespace assumptions {
 

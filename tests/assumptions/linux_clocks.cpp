@@ -9,7 +9,7 @@
 #include <csignal>
 #include <thread>
 
-#include "platform/os.hpp"
+#include "os/system.hpp"
 
 namespace assumptions {
 

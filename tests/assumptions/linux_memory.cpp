@@ -13,8 +13,8 @@
 #include <thread>
 #include <vector>
 
-#include "platform/os.hpp"
-#include "platform/spin_lock.hpp"
+#include "os/spin_lock.hpp"
+#include "os/system.hpp"
 
 namespace assumptions {
 
@@ -45,8 +45,9 @@ TEST_CASE("without huge pages, a mapping takes up only what is touched, and that
   CHECK(mincore(memory, size, pages.data()) == -1);
 }
 
-TEST_CASE("membarrier() stands in for the fence that another thread leaves out") {
-  if (!os::can_fence_other_threads()) return;  // and then the engine does not lean on it
+TEST_CASE("membarrier() stands in for the fence that another thread leaves out" *
+          doctest::skip(taskscope::detail::plain_locks_only)) {
+  REQUIRE(os::can_fence_other_threads());
   // Each side counts up and then reads the other's count. With fences, they cannot both miss.
   constexpr std::size_t rounds = 20'000;
   std::atomic<std::size_t> unfenced{0};

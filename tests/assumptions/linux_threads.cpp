@@ -15,8 +15,8 @@
 #include <string>
 #include <thread>
 
-#include "platform/build_mode.hpp"
-#include "platform/os.hpp"
+#include "os/build_mode.hpp"
+#include "os/system.hpp"
 
 namespace assumptions {
 
@@ -44,18 +44,6 @@ TEST_CASE("an exit hook that sets its value again is called again") {
   int calls = 0;
   std::thread([&] { hook.set(&calls); }).join();
   CHECK(calls == 2);
-}
-
-TEST_CASE("a pthread key can be found by its value, as keys deleted or never made answer null") {
-  pthread_key_t key{};
-  REQUIRE(pthread_key_create(&key, nullptr) == 0);
-  int value = 0;
-  CHECK_FALSE(os::key_of_thread_value(&value).has_value());
-  pthread_setspecific(key, &value);
-  CHECK(os::key_of_thread_value(&value) == key);
-  std::thread([&] { CHECK(os::thread_value(key) == nullptr); }).join();
-  pthread_key_delete(key);
-  CHECK_FALSE(os::key_of_thread_value(&value).has_value());
 }
 
 TEST_CASE("a thread's name is cut to 15 bytes, and not refused") {
@@ -105,7 +93,8 @@ TEST_CASE("a reset runs in the child of fork(), and not in the parent") {
   CHECK(resets == 0);
 }
 
-TEST_CASE("the child of fork() can fence other threads if its parent could") {
+TEST_CASE("the child of fork() can fence other threads if its parent could" *
+          doctest::skip(taskscope::detail::plain_locks_only)) {
   const int can_fence = status_of_child([] {
     os::fence_other_threads();  // a failure would show in the answer
     return os::can_fence_other_threads() ? 1 : 0;
@@ -115,7 +104,7 @@ TEST_CASE("the child of fork() can fence other threads if its parent could") {
 
 #ifndef TASKSCOPE_ASAN  // the sanitizers have allocators of their own
 TEST_CASE("the child of fork() can use a heap in which another thread was busy" *
-          doctest::skip(taskscope::detail::portable)) {
+          doctest::skip(taskscope::detail::plain_locks_only)) {
   constexpr std::size_t uncached_size = 10'000;  // so each call takes the heap's lock
   static std::atomic<void*> block;
   const std::jthread busy([](const std::stop_token& stop) {

@@ -9,50 +9,46 @@
 
 namespace assumptions {
 
-TEST_CASE("a context's flag is where the engine reads it, and renew() clears it") {
-  bridge::isolated_context group;
-  CHECK_FALSE(bridge::is_cancelled(group));
-  group.cancel_group_execution();
-  CHECK(bridge::is_cancelled(group));
-  bridge::renew(group);
-  CHECK_FALSE(group.is_group_execution_cancelled());
-  bridge::cancel(group);
-  CHECK(group.is_group_execution_cancelled());
-}
-
-TEST_CASE("a group marks its parent at its first task, and renew() clears the mark") {
-  bridge::isolated_context parent;
-  bridge::dispatch(parent, 0, [&] {
+TEST_CASE("a group marks its parent at its first task, and reset() leaves the mark" *
+          doctest::skip(!bridge::can_see_children())) {
+  isolated_context parent;
+  bridge::run_as_task(parent, [&] {
     tbb::task_group child;
     CHECK_FALSE(bridge::has_children(parent));
     child.run_and_wait([] {});
   });
+  parent.reset();
   CHECK(bridge::has_children(parent));
-  bridge::renew(parent);
-  CHECK_FALSE(bridge::has_children(parent));
 }
 
-TEST_CASE("cancellation reaches running descendants, in a renewed context too") {
-  bridge::locate_dispatchers();
-  bridge::isolated_context parent;
-  for (int life = 0; life != 2; ++life, bridge::renew(parent)) {
+TEST_CASE("cancellation reaches running descendants, in a context that has been reset too") {
+  isolated_context parent;
+  for (int life = 0; life != 2; ++life, parent.reset()) {
     bool reached = false;
     const auto grandchild = [&] {
-      bridge::cancel(parent);
+      CHECK_FALSE(tbb::is_current_task_group_canceling());
+      parent.cancel_group_execution();
       reached = tbb::is_current_task_group_canceling();
     };
-    bridge::dispatch(parent, 0, [&] { in_new_group([&] { in_new_group(grandchild); }); });
+    bridge::run_as_task(parent, [&] { in_new_group([&] { in_new_group(grandchild); }); });
     CHECK(reached);
   }
 }
 
+TEST_CASE("a group stays bound to the context in which it was first used") {
+  isolated_context parent;
+  tbb::task_group_context lasting;
+  bridge::run_as_task(parent, [&] { tbb::task_group(lasting).run_and_wait([] {}); });
+  parent.cancel_group_execution();
+  CHECK(lasting.is_group_execution_cancelled());
+}
+
 TEST_CASE("an algorithm that starts under a cancelled context silently does nothing") {
-  bridge::locate_dispatchers();
-  bridge::isolated_context parent;
-  bridge::cancel(parent);
+  isolated_context parent;
+  parent.cancel_group_execution();
   std::atomic<int> calls{0};
   bool returned = false;
-  bridge::dispatch(parent, 0, [&] {
+  bridge::run_as_task(parent, [&] {
     tbb::parallel_for(0, 100, [&](int /*index*/) { ++calls; });
     returned = true;
   });
@@ -61,29 +57,25 @@ TEST_CASE("an algorithm that starts under a cancelled context silently does noth
 }
 
 TEST_CASE("cancellation passes neither into an isolated context nor up to a parent") {
-  bridge::isolated_context outer;
-  bridge::isolated_context inner;
-  bridge::dispatch(outer, 0, [&] {
+  isolated_context outer;
+  isolated_context inner;
+  bridge::run_as_task(outer, [&] {
     in_new_group([] { tbb::task::current_context()->cancel_group_execution(); });
-    CHECK_FALSE(bridge::is_cancelled(outer));
-    bridge::dispatch(inner, 0, [&] { outer.cancel_group_execution(); });
+    CHECK_FALSE(outer.is_group_execution_cancelled());
+    bridge::run_as_task(inner, [&] { outer.cancel_group_execution(); });
   });
-  CHECK_FALSE(bridge::is_cancelled(inner));
+  CHECK_FALSE(inner.is_group_execution_cancelled());
 }
 
-TEST_CASE("making a context does not make a thread a member of TBB, but oneTBB's cancel does") {
-  bridge::locate_dispatchers();
+TEST_CASE("making a context or asking it does not make a thread a member of TBB, but cancel does") {
   on_new_thread([] {
-    bridge::isolated_context group;
-    if (bridge::dispatchers.load().known) {
-      bridge::cancel(group);
-      bridge::renew(group);
-    }
-    CHECK_FALSE(is_member_of_tbb());
+    isolated_context group;
+    CHECK_FALSE(group.is_group_execution_cancelled());
+    CHECK_FALSE(engine::is_member_of_tbb());
     group.cancel_group_execution();
-    CHECK(is_member_of_tbb());
-    bridge::leave_scheduler();
-    CHECK_FALSE(is_member_of_tbb());
+    CHECK(engine::is_member_of_tbb());
+    engine::leave_tbb();
+    CHECK_FALSE(engine::is_member_of_tbb());
   });
   CHECK(on_worker([] { return true; }));  // leaving stopped nobody else
 }
@@ -98,14 +90,13 @@ TEST_CASE("there is no current context outside tasks, nor in another arena's exe
   });
 }
 
-TEST_CASE("one word of a context holds the floating-point mode of its tasks and their children") {
-  bridge::isolated_context copy;
+TEST_CASE("a context gives the floating-point mode that it captured to its tasks and theirs") {
+  isolated_context group;
   std::fesetround(FE_UPWARD);
-  bridge::isolated_context original;
+  group.capture_fp_settings();
   std::fesetround(FE_TONEAREST);
-  bridge::copy_floating_point_mode(copy, &original);
   int mode = FE_TONEAREST;
-  bridge::dispatch(copy, 0, [&] { in_new_group([&] { mode = std::fegetround(); }); });
+  bridge::run_as_task(group, [&] { in_new_group([&] { mode = std::fegetround(); }); });
   CHECK(mode == FE_UPWARD);
   CHECK(std::fegetround() == FE_TONEAREST);
 }

@@ -9,11 +9,13 @@
 #include <concepts>
 #include <thread>
 
-#include "platform/tbb_bridge.hpp"
+#include "tbb/arenas.hpp"
+#include "tbb/bridge.hpp"
 
 namespace assumptions {
 
-namespace bridge = taskscope::detail::bridge;
+namespace engine = taskscope::detail;
+namespace bridge = engine::bridge;
 
 /// Calls `fn` on a thread that has never used oneTBB.
 template <std::invocable F>
@@ -40,8 +42,9 @@ inline bool on_worker(bool (*ask)()) {
   return given == answer::yes;
 }
 
-inline bool is_member_of_tbb() {
-  return tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;
-}
+/// A context that no other group's cancellation reaches.
+struct isolated_context : bridge::context {
+  isolated_context() : bridge::context(isolated) {}
+};
 
 }  // namespace assumptions

@@ -114,8 +114,8 @@ TEST_CASE("a fork from another arena does not take the subtask there") {
   CHECK(strays == 0);
 }
 
-TEST_CASE("a worker that helps a large scope still gets to the tasks enqueued in its arena") {
-  if (thread_limit() < 2) return;
+TEST_CASE("a worker that helps a large scope still gets to the tasks enqueued in its arena" *
+          needs_threads(2)) {
   tbb::task_arena(2, 1, tbb::task_arena::priority::high).execute([] {
     gate helping;
     gate queued;

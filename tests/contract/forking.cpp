@@ -162,8 +162,7 @@ TEST_CASE("subtasks that run one at a time start oldest first") {
   CHECK(std::is_sorted(order.begin(), order.end()));
 }
 
-TEST_CASE("an idle thread takes a subtask while the owner is busy") {
-  if (thread_limit() == 1) return;
+TEST_CASE("an idle thread takes a subtask while the owner is busy" * needs_threads(2)) {
   for (int round = 0; round != 5; ++round) {
     std::atomic<int> runs = 0;
     auto scope = ts::open();

@@ -21,11 +21,10 @@ void meet(gate& all) {
   all.hold();
 }
 
-// Calls `fn` in an arena of that many threads, if there are so many. On a busy machine, only its
+// Calls `fn` in an arena of that many threads. On a busy machine, only its
 // priority gets workers out of the arenas of earlier tests.
 template <std::invocable F>
 void with_threads(int count, F fn) {
-  if (thread_limit() < static_cast<std::size_t>(count)) return;
   tbb::task_arena(count, 1, tbb::task_arena::priority::high).execute(fn);
 }
 
@@ -47,12 +46,12 @@ void meet_after_short_subtasks(int count, F before_join) {
   CHECK(all.is_open());
 }
 
-TEST_CASE("a joiner takes back what waits in a thief's batch") {
+TEST_CASE("a joiner takes back what waits in a thief's batch" * needs_threads(2)) {
   with_threads(
       2, [] { meet_after_short_subtasks(2, [](const gate& /*all*/) { give_others_a_chance(); }); });
 }
 
-TEST_CASE("a third thread gets work while the owner and a thief are busy") {
+TEST_CASE("a third thread gets work while the owner and a thief are busy" * needs_threads(3)) {
   with_threads(3, [] {
     const auto stay_busy = [](const gate& all) { all.hold(); };
     meet_after_short_subtasks(2, stay_busy);
@@ -66,7 +65,8 @@ TEST_CASE("a third thread gets work while the owner and a thief are busy") {
   });
 }
 
-TEST_CASE("a helper runs a subtask in the rounding mode of its scope, and then restores its own") {
+TEST_CASE("a helper runs a subtask in the rounding mode of its scope, and then restores its own" *
+          needs_threads(2)) {
   with_threads(2, [] {
     gate taken;
     gate both(2);
@@ -88,7 +88,8 @@ TEST_CASE("a helper runs a subtask in the rounding mode of its scope, and then r
   });
 }
 
-TEST_CASE("a missing join is reported in a TBB task that an unwinding joiner helps with") {
+TEST_CASE("a missing join is reported in a TBB task that an unwinding joiner helps with" *
+          needs_threads(2)) {
   with_threads(2, [] {
     std::atomic<int> reports = 0;
     gate taken;
@@ -120,7 +121,8 @@ TEST_CASE("a missing join is reported in a TBB task that an unwinding joiner hel
   });
 }
 
-TEST_CASE("an owner does not wait for a thief's source while other subtasks are ready") {
+TEST_CASE("an owner does not wait for a thief's source while other subtasks are ready" *
+          needs_threads(2)) {
   with_threads(2, [] {
     gate taken;
     gate last_has_run;
@@ -173,7 +175,7 @@ bool dependent_runs(Step last_step) {
   return ran;
 }
 
-TEST_CASE("a dependent never runs if its source cancels it") {
+TEST_CASE("a dependent never runs if its source cancels it" * needs_threads(2)) {
   with_threads(2, [] {
     for (int round = 0; round != 10; ++round) {
       CHECK_FALSE(dependent_runs<ts::await_all>([](auto& dependent) { dependent.cancel(); }));
@@ -181,7 +183,7 @@ TEST_CASE("a dependent never runs if its source cancels it") {
   });
 }
 
-TEST_CASE("a dependent never runs if the end of its source cancels the scope") {
+TEST_CASE("a dependent never runs if the end of its source cancels the scope" * needs_threads(2)) {
   with_threads(2, [] {
     for (int round = 0; round != 10; ++round) {
       CHECK_FALSE(dependent_runs<cancel_at_first>([](auto& /*dependent*/) {}));
@@ -226,8 +228,8 @@ TEST_CASE("without workers a TBB wait ends before another thread's scope has run
   });
 }
 
-TEST_CASE("helpers that came from another arena for one scope get no subtask of the next") {
-  if (thread_limit() < 5) return;
+TEST_CASE("helpers that came from another arena for one scope get no subtask of the next" *
+          needs_threads(5)) {
   tbb::task_arena other(4);
   std::atomic<int> astray = 0;
   const auto fork_eight = [](auto& scope, const auto& body) {
@@ -258,6 +260,48 @@ TEST_CASE("helpers that came from another arena for one scope get no subtask of 
     }
   });
   CHECK(astray == 0);
+}
+
+// Forks subtasks that last longer than a thief's time slice, and stays busy until all have run.
+void leave_to_others(int count) {
+  gate all_ran(count);
+  auto scope = ts::open();
+  for (int index = 0; index != count; ++index) {
+    scope.fork([&] {
+      give_others_a_chance();
+      all_ran.arrive();
+    });
+  }
+  all_ran.hold();
+  CHECK(all_ran.is_open());
+  scope.join();
+}
+
+TEST_CASE("a worker that idles in a nested wait keeps helping a busy owner" * needs_threads(2)) {
+  with_threads(2, [] {
+    tbb::task_group worker;
+    tbb::task_group outer;
+    tbb::task_group inner;
+    tbb::task_handle outer_unfinished = outer.defer([] {});
+    tbb::task_handle inner_unfinished = inner.defer([] {});
+    gate in_outer;
+    gate in_inner;
+    worker.run([&] {
+      in_outer.arrive();
+      outer.wait();
+    });
+    in_outer.hold();
+    leave_to_others(1);  // a thread knows that a wait is nested once it has helped from outside it
+    outer.run([&] {
+      in_inner.arrive();
+      inner.wait();
+    });
+    in_inner.hold();
+    leave_to_others(5);
+    inner_unfinished = {};
+    outer_unfinished = {};
+    worker.wait();
+  });
 }
 
 }  // namespace contract::helping

@@ -132,8 +132,8 @@ TEST_CASE("a TBB wait of the owner never starts its subtask") {
   CHECK(intrusions == 0);
 }
 
-TEST_CASE("an idle thread can take a subtask during and after a TBB wait of the owner") {
-  if (thread_limit() == 1) return;
+TEST_CASE("an idle thread can take a subtask during and after a TBB wait of the owner" *
+          needs_threads(2)) {
   for (int round = 0; round != 40; ++round) {
     gate ran;
     tbb::task_group group;
@@ -155,7 +155,6 @@ TEST_CASE("an idle thread can take a subtask during and after a TBB wait of the 
 // Runs `fn` in a subtask on the only worker of an arena, whose only other thread then joins.
 template <std::invocable F>
 void on_worker_while_joining(F fn) {
-  if (thread_limit() == 1) return;
   tbb::task_arena(2).execute([&] {
     gate started;
     auto scope = ts::open();
@@ -169,7 +168,7 @@ void on_worker_while_joining(F fn) {
   });
 }
 
-TEST_CASE("a thread in join helps with the subtasks of descendants") {
+TEST_CASE("a thread in join helps with the subtasks of descendants" * needs_threads(2)) {
   on_worker_while_joining([] {
     gate both(2);
     const auto meet = [&] {
@@ -181,7 +180,7 @@ TEST_CASE("a thread in join helps with the subtasks of descendants") {
   });
 }
 
-TEST_CASE("a thread in join helps with a parallel_for inside a subtask") {
+TEST_CASE("a thread in join helps with a parallel_for inside a subtask" * needs_threads(2)) {
   on_worker_while_joining([] {
     const auto worker = std::this_thread::get_id();
     std::atomic<bool> helped = false;
@@ -196,7 +195,7 @@ TEST_CASE("a thread in join helps with a parallel_for inside a subtask") {
   });
 }
 
-TEST_CASE("a thread in join with nothing to do sleeps") {
+TEST_CASE("a thread in join with nothing to do sleeps" * needs_threads(2)) {
   const auto processor_time = [] {
     timespec time{};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);

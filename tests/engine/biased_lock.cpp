@@ -1,12 +1,14 @@
-#include "platform/biased_lock.hpp"
+#include "os/biased_lock.hpp"
 
 #include <doctest/doctest.h>
 
+#include <array>
 #include <atomic>
+#include <cstdint>
 #include <thread>
 
-#include "platform/build_mode.hpp"
-#include "platform/os.hpp"
+#include "os/build_mode.hpp"
+#include "os/system.hpp"
 
 namespace biased_lock_tests {
 
@@ -34,7 +36,7 @@ class probed_lock {
 };
 
 bool can_be_biased() {
-  return !taskscope::detail::portable && taskscope::detail::os::can_fence_other_threads();
+  return !taskscope::detail::plain_locks_only && taskscope::detail::os::can_fence_other_threads();
 }
 
 TEST_CASE("a lock is biased while its owner is alone, except in a portable build") {
@@ -94,6 +96,29 @@ TEST_CASE("no update is lost as visitors keep taking the bias from a busy owner"
   long own = 0;
   for (; visitors != 0; ++own) add(lock.lock_as_owner());
   CHECK(total == own + 2 * visits);
+}
+
+TEST_CASE("one shared fence takes the bias from many locks whose owners are away" *
+          doctest::skip(taskscope::detail::plain_locks_only)) {
+  namespace os = taskscope::detail::os;
+  std::array<probed_lock, 3> probes;
+  for (probed_lock& probe : probes) probe.use_alone();
+  const auto visit = [](probed_lock& probe) {
+    const std::uint64_t before = os::fence_count();
+    std::thread([&] { biased_lock::unlock(probe.lock.lock_as_visitor()); }).join();
+    return os::fence_count() - before;
+  };
+
+  const biased_lock::shared_fence fence;
+  for (probed_lock& probe : probes) fence.ask(probe.lock);
+  os::fence_other_threads();
+  probes[2].use_alone();  // biased again since the fence, which therefore does not count
+  const biased_lock::shared_fence later;
+  later.ask(probes[2].lock);
+  for (probed_lock& probe : probes) fence.confirm(probe.lock);
+  CHECK(visit(probes[0]) == 0);
+  CHECK(visit(probes[1]) == 0);
+  CHECK(visit(probes[2]) == 1);
 }
 
 }  // namespace biased_lock_tests

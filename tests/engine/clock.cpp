@@ -1,4 +1,4 @@
-#include "platform/clock.hpp"
+#include "os/clock.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "model/record_heap.hpp"
+#include "task/record_heap.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/mman.h>
@@ -89,9 +89,9 @@ TEST_CASE("a burst's pages go back to the system") {
     std::jthread first(free_all, blocks(made.begin(), middle), nullptr);
     std::jthread second(free_all, blocks(middle, made.end()), nullptr);
     heap.collect();
-    first.join();
-    second.join();
-    heap.collect();
+  }
+  SUBCASE("freed by another, while their thread does nothing") {
+    std::jthread(free_all, made, nullptr).join();
   }
   CHECK(count_mapped(made) < std::ssize(made) / 2);
   heap.trim();

@@ -1,4 +1,4 @@
-#include "model/subtask_queue.hpp"
+#include "task/subtask_queue.hpp"
 
 #include <doctest/doctest.h>
 
@@ -44,6 +44,25 @@ TEST_CASE("every sequence of eight pushes and pops leaves the queue as it does a
     agrees = agrees && queue.empty();
   }
   CHECK(agrees);
+}
+
+TEST_CASE("a queue splits at every place into two that keep their order, and can grow again") {
+  constexpr std::size_t size = 5;
+  const subtask_ops nothing{};
+  std::deque<subtask_record> records;
+  while (records.size() != size + 1) records.emplace_back(nothing, std::uint8_t{0});
+  for (std::size_t count = 1; count <= size; ++count) {
+    subtask_queue front;
+    for (std::size_t index = 0; index != size; ++index) front.push_back(records[index]);
+    subtask_queue back = front.split_back(count);
+    REQUIRE(back.size() == count);
+    REQUIRE(front.size() == size - count);
+    front.push_back(records[size]);
+    for (std::size_t index = 0; index != size; ++index) {
+      CHECK(&(index < size - count ? front : back).pop_front() == &records[index]);
+    }
+    CHECK(&front.pop_front() == &records[size]);
+  }
 }
 
 }  // namespace subtask_queue_tests

@@ -120,7 +120,10 @@ TEST_CASE("what needs the timer says that it could not start, and works once it 
   std::optional<thread_shortage> shortage(std::in_place);
   check_names_the_timer([] { ts::open({.timeout = 24h}).close(); });
   check_names_the_timer([] { ts::within({.timeout = 24h}, [] {}); });
-  check_names_the_timer([] { tbb::task_group().run_and_wait([] { ts::open().close(); }); });
+  check_names_the_timer(
+      [] { tbb::task_group().run_and_wait([] { ts::this_task::sleep_for(24h); }); });
+  check_names_the_timer(
+      [] { tbb::task_group().run_and_wait([] { static_cast<void>(ts::open().stop_token()); }); });
   check_names_the_timer([] {
     auto scope = ts::open();
     scope.fork(fragile(1));

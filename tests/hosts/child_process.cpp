@@ -9,7 +9,7 @@
 #include <latch>
 #include <thread>
 
-#include "model/thread_state.hpp"
+#include "tree/thread_state.hpp"
 #include "workload.hpp"
 
 namespace hosts {

@@ -28,7 +28,8 @@ add_library(interleavings_engine OBJECT ${copy}/engine.cpp)
 set_target_properties(interleavings_engine PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(interleavings_engine PUBLIC TBB::tbb)
 target_compile_features(interleavings_engine PUBLIC cxx_std_20)
-target_compile_definitions(interleavings_engine PUBLIC NDEBUG)
+target_compile_definitions(interleavings_engine PUBLIC NDEBUG
+  PRIVATE $<$<BOOL:${TASKSCOPE_TBB_HAS_CHILD_FLAG}>:TASKSCOPE_TBB_HAS_CHILD_FLAG>)
 target_compile_options(interleavings_engine PUBLIC -O1 -fsanitize=thread PRIVATE -w)
 # core/src comes last, for tools that read these files before the copy has been made.
 target_include_directories(interleavings_engine PUBLIC explorer stand_ins ${core}/include

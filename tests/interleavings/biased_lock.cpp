@@ -3,7 +3,7 @@
 //
 // The real class, biased after only 2 locks.
 
-#include "platform/biased_lock.hpp"
+#include "os/biased_lock.hpp"
 
 #include <memory>
 
@@ -61,5 +61,23 @@ const model::check two_visitors(
       second.join();
       model::require(*shared.count == 8, "an addition was lost");
     });
+
+const model::check shared_fences("biased_lock",
+                                 "a shared fence serves only the requests that were made before it",
+                                 {quick(exhaustive)}, [] {
+                                   guarded_count shared;
+                                   const biased_lock::shared_fence earlier;
+                                   const biased_lock::shared_fence later;
+                                   earlier.ask(shared.lock);
+                                   taskscope::detail::os::fence_other_threads();
+                                   const model::thread visitor([&] {
+                                     later.ask(shared.lock);
+                                     earlier.confirm(shared.lock);
+                                     shared.add_as_visitor();
+                                   });
+                                   shared.add_as_owner(3);
+                                   visitor.join();
+                                   model::require(*shared.count == 6, "an addition was lost");
+                                 });
 
 }  // namespace biased_lock_checks

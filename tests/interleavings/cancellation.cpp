@@ -54,6 +54,19 @@ const model::check opening("cancellation", "cancel() reaches a scope that is ope
                            {quick(exhaustive, when_others_rest), quick(1), slow(exhaustive)},
                            [] { cancel_once_stolen(target::scope, wait_in_nested_scope); });
 
+const model::check recursing("cancellation", "cancel() reaches a scope that opens the quick way",
+                             {quick(exhaustive)}, [] {
+                               auto scope = ts::open();
+                               const model::thread canceller([&] { scope.cancel(); });
+                               scope.fork([] {
+                                 auto middle = ts::open();
+                                 ts::open().close();  // leaves a node in the pool
+                                 middle.fork(wait_in_nested_scope);
+                                 middle.join();
+                               });
+                               scope.join();
+                             });
+
 const model::check sleeping("cancellation", "cancel() reaches a subtask that is falling asleep",
                             {quick(exhaustive, when_others_rest), quick(1), slow(2)},
                             [] { cancel_once_stolen(target::scope, sleep_until_cancelled); });
@@ -62,11 +75,11 @@ const model::check leaving("cancellation", "cancel() passes a scope and a thief 
                            {quick(exhaustive, when_others_rest), quick(1), slow(exhaustive)},
                            [] { cancel_once_stolen(target::scope, [] { ts::open().close(); }); });
 
-const model::check heir("cancellation", "subtask::cancel() reaches a scope under inherit()",
-                        {quick(1), slow(exhaustive, when_others_rest), slow(2)}, [] {
-                          cancel_once_stolen(target::subtask,
-                                             [] { ts::inherit(wait_in_nested_scope)(); });
-                        });
+const model::check inheriting("cancellation", "subtask::cancel() reaches a scope under inherit()",
+                              {quick(1), slow(exhaustive, when_others_rest), slow(2)}, [] {
+                                cancel_once_stolen(target::subtask,
+                                                   [] { ts::inherit(wait_in_nested_scope)(); });
+                              });
 
 const model::check claiming("cancellation", "subtask::cancel() reaches a subtask being stolen",
                             {quick(exhaustive, when_others_rest), quick(1), slow(2)}, [] {
@@ -100,17 +113,17 @@ const model::check ending(
       model::require(scope.is_cancelled() == cancelled, "the scope was cancelled after join()");
     });
 
-const model::check recycling("cancellation", "a late subtask::cancel() leaves the next task alone",
-                             {quick(exhaustive)}, [] {
-                               std::optional<ts::scope<>> scope(std::in_place);
-                               auto handle = scope->fork([] {});
-                               const model::thread canceller([&] { handle.cancel(); });
-                               scope->join();
-                               scope.reset();
-                               ts::within([] {
-                                 model::require(!ts::this_task::is_cancelled(),
-                                                "another task was cancelled");
-                               });
-                             });
+const model::check recycling(
+    "cancellation", "a late subtask::cancel() leaves the next task alone", {quick(exhaustive)}, [] {
+      std::optional<ts::scope<>> scope(std::in_place);
+      auto handle = scope->fork([] {});
+      const model::thread canceller([&] { handle.cancel(); });
+      scope->fork(
+          [] { model::require(!ts::this_task::is_cancelled(), "the next subtask was cancelled"); });
+      scope->join();
+      scope.reset();
+      ts::within(
+          [] { model::require(!ts::this_task::is_cancelled(), "another task was cancelled"); });
+    });
 
 }  // namespace cancellation_checks

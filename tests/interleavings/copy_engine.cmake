@@ -1,6 +1,6 @@
 # cmake -DFROM=core/src -DTO=folder -P copy_engine.cmake
 # Writes the explorer's copy of the engine: the real files, with the few changes below and the
-# seeded bugs, and engine.cpp, which includes all but os.cpp.
+# seeded bugs, and engine.cpp, which includes all but os/system.cpp.
 
 file(GLOB_RECURSE names RELATIVE ${FROM} ${FROM}/*)
 foreach(name IN LISTS names)
@@ -23,22 +23,26 @@ function(seeded_bug protocol bug name right wrong)
 endfunction()
 
 # The instrumentation is ThreadSanitizer's, but the explorer does see membarrier().
-replace(platform/build_mode.hpp "portable = true" "portable = false")
-replace(platform/build_mode.hpp "#ifdef TASKSCOPE_ASAN" "#if 1")
-replace(platform/build_mode.hpp "__asan_poison_memory_region" "model::poison")
-replace(platform/build_mode.hpp "__asan_unpoison_memory_region" "model::unpoison")
-replace(platform/spin_lock.hpp "void spin_until(Condition done) noexcept {"
+replace(os/build_mode.hpp "plain_locks_only = true" "plain_locks_only = false")
+replace(os/build_mode.hpp "#ifdef TASKSCOPE_ASAN" "#if 1")
+replace(os/build_mode.hpp "__asan_poison_memory_region" "model::poison")
+replace(os/build_mode.hpp "__asan_unpoison_memory_region" "model::unpoison")
+replace(os/spin_lock.hpp "void spin_until(Condition done) noexcept {"
   "void spin_until(Condition done) noexcept { return model::spin_until(done);")
-replace(platform/spin_lock.hpp "void lock() noexcept {" "void lock() noexcept { model::expect(&word_, 0);")
-replace(platform/biased_lock.cpp "locks_before_bias = " "locks_before_bias = 2 + 0 * ")
-# The explorer's threads take turns with one block of thread_local variables.
-replace(platform/tbb_bridge.cpp "&thread_marker" "model::thread_name()")
+replace(os/spin_lock.hpp "void lock() noexcept {" "void lock() noexcept { model::expect(&word_, 0);")
+replace(os/biased_lock.cpp "locks_before_bias = " "locks_before_bias = 2 + 0 * ")
+# A joiner spins for one round before it sleeps. More rounds would only repeat the same steps.
+replace(sched/waiting.cpp "longest_spin = 64us" "longest_spin = shortest_rest")
+# The explorer's threads are coroutines on one real thread.
+foreach(name tbb/bridge.cpp tbb/runner.cpp)
+  replace(${name} "std::this_thread::get_id()" "model::thread_id()")
+endforeach()
 include(${CMAKE_CURRENT_LIST_DIR}/seeded_bugs.cmake)
 
 set(unit "")
 foreach(name IN LISTS names)
   file(WRITE ${TO}/${name} "#include \"model.hpp\"\n#line 1\n${text_of_${name}}")
-  if(name MATCHES "\\.cpp$" AND NOT name STREQUAL platform/os.cpp)
+  if(name MATCHES "\\.cpp$" AND NOT name STREQUAL os/system.cpp)
     string(APPEND unit "#include \"${name}\"\n")
   endif()
 endforeach()

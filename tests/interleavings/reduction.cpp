@@ -9,8 +9,8 @@
 
 #include "check.hpp"
 #include "model.hpp"
-#include "platform/biased_lock.hpp"
-#include "platform/spin_lock.hpp"
+#include "os/biased_lock.hpp"
+#include "os/spin_lock.hpp"
 #include "stand_ins.hpp"
 
 namespace reduction_checks {

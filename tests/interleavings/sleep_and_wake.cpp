@@ -1,8 +1,8 @@
 // Nobody sleeps through the work or the end that it is waiting for. No wait times out here, so a
 // lost wake-up is a deadlock, even where the real engine would look again after a nap.
 //
-// The real wake_signal with two wakers. Then the whole engine: runners, watchers, stations'
-// attention, joiners, max_pending and spare threads, with three threads at most.
+// The real wake_signal with two wakers. Then the whole engine: runners, watchers, steal points,
+// joiners, max_pending and spare threads, with three threads at most.
 
 #include <atomic>
 #include <chrono>
@@ -10,9 +10,9 @@
 
 #include "check.hpp"
 #include "model.hpp"
-#include "model/thread_state.hpp"
-#include "platform/wake_signal.hpp"
 #include "stand_ins.hpp"
+#include "tree/thread_state.hpp"
+#include "tree/wake_signal.hpp"
 
 namespace wake_checks {
 
@@ -40,16 +40,16 @@ const model::check futex("sleep_and_wake", "a raise ends a sleep", {quick(exhaus
 const model::check latch("sleep_and_wake", "a raise ends a wait in TBB", {quick(exhaustive)},
                          [] { await_two_wakers([](wake_signal& signal) { signal.help(1); }); });
 
-const model::check guest("sleep_and_wake", "the last guest to leave wakes the joiner",
-                         {quick(exhaustive)}, [] {
-                           model::event joining;
-                           auto scope = ts::open();
-                           scope.fork([&] { joining.await(); });
-                           stand_in::start_thief();
-                           model::await_rest();
-                           joining.set();
-                           scope.join();
-                         });
+const model::check last_helper("sleep_and_wake", "the last helper to leave wakes the joiner",
+                               {quick(exhaustive)}, [] {
+                                 model::event joining;
+                                 auto scope = ts::open();
+                                 scope.fork([&] { joining.await(); });
+                                 stand_in::start_thief();
+                                 model::await_rest();
+                                 joining.set();
+                                 scope.join();
+                               });
 
 const model::check helper("sleep_and_wake",
                           "a fork in a thief's scope meets a joiner that is falling asleep",
@@ -58,7 +58,7 @@ const model::check helper("sleep_and_wake",
                             auto scope = ts::open();
                             scope.fork([&] {
                               auto earlier = ts::open();
-                              earlier.fork([] {});  // after which the station wants no attention
+                              earlier.fork([] {});  // after which the steal point needs no notice
                               earlier.join();
                               model::event helped;
                               auto inner = ts::open();
@@ -93,7 +93,7 @@ const model::check small_room("sleep_and_wake",
                                 scope.join();
                               });
 
-const model::check vacancy("sleep_and_wake", "a fork fills the vacancy of a thief that has blocked",
+const model::check blocked("sleep_and_wake", "a fork gets a spare for a thief that has blocked",
                            {quick(exhaustive)}, [] {
                              model::event released;
                              auto scope = ts::open();
@@ -108,6 +108,25 @@ const model::check vacancy("sleep_and_wake", "a fork fills the vacancy of a thie
                              model::await_rest();
                              scope.join();
                            });
+
+const model::check hook("sleep_and_wake", "a hook that ends wakes the thread whose turn is next",
+                        {quick(exhaustive, when_others_rest)}, [] {
+                          model::event released;
+                          int sum = 0;
+                          auto scope = ts::open(ts::consume<int>([&](int value) {
+                            released.await();
+                            sum += value;
+                          }));
+                          for (const int value : {1, 2}) {
+                            scope.fork([value] { return value; });
+                            stand_in::start_thief();
+                            if (value == 1) model::await_rest();
+                          }
+                          released.set();
+                          model::before_join();
+                          scope.join();
+                          model::require(sum == 3, "a value was not consumed once");
+                        });
 
 const model::check lingering("sleep_and_wake",
                              "a fork reaches a thief that lingers after a visit that paid",
@@ -149,8 +168,8 @@ const model::check watcher("sleep_and_wake", "two scopes of one thread both reac
                              auto older = ts::open();
                              auto newer = ts::open();
                              // As after a visit that did not pay: the thief waits, and a second
-                             // station may share its visit.
-                             ts::detail::this_thread().patience = std::chrono::microseconds(1);
+                             // steal point may share its visit.
+                             ts::detail::this_thread().watch.delay = std::chrono::microseconds(1);
                              stand_in::start_worker();
                              older.fork([&] { first.set(); });
                              newer.fork([&] { second.set(); });

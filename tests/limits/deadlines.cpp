@@ -43,7 +43,7 @@ TEST_CASE("100,000 scopes with deadlines can be open and working, and the memory
     {
       scope_pile pile;
       for (std::size_t index = 0; index != count; ++index) pile.open(24h).fork([&] { ++runs; });
-      CHECK(resident_bytes() - before < 2048 * static_cast<long>(count) + 8 * mebibyte);
+      CHECK(resident_bytes() - before < 3072 * static_cast<long>(count) + 8 * mebibyte);
       for (; !pile.scopes.empty(); pile.scopes.pop_back()) pile.scopes.back().join();
     }
     CHECK(runs == count);

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "skipping.hpp"
+
 int main(int argc, char** argv) {
   constexpr std::string_view flag = "--threads=";
   const int cores = tbb::info::default_concurrency();
@@ -20,6 +22,9 @@ int main(int argc, char** argv) {
     }
   }
   doctest::Context tests(argc, argv);
+  for (int wanted = threads + 1; wanted <= support::most_threads_needed; ++wanted) {
+    tests.addFilter("test-suite-exclude", support::needs_threads(wanted).data);
+  }
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism,
                                   static_cast<std::size_t>(threads));
   if (threads <= cores) return tests.run();

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "errors.hpp"
+#include "skipping.hpp"
 #include "waiting.hpp"
 
 namespace support {

@@ -23,6 +23,7 @@ void run_as_task(options& settings, call_site site, function_ref fn);
 template <std::invocable F>
 auto call_as_task(options settings, F&& fn, call_site site = std::source_location::current()) {
   return detail::call_through(
+      site.form != nullptr ? site.form : "call_as_task()",
       [&](detail::function_ref body) { detail::run_as_task(settings, site, body); },
       std::forward<F>(fn));
 }

@@ -5,6 +5,7 @@
 
 #include <taskscope/after.hpp>
 #include <taskscope/call_as_task.hpp>
+#include <taskscope/callable.hpp>
 #include <taskscope/errors.hpp>
 #include <taskscope/inherit.hpp>
 #include <taskscope/interruptible.hpp>

@@ -21,7 +21,7 @@ void run_interruptible(function_ref fn);
 /// @throws structure_error if `fn` leaves a scope open.
 template <std::invocable F>
 auto interruptible(F&& fn) {
-  return detail::call_through(detail::run_interruptible, std::forward<F>(fn));
+  return detail::call_through("interruptible()", detail::run_interruptible, std::forward<F>(fn));
 }
 
 }  // namespace taskscope

@@ -18,14 +18,14 @@
 namespace taskscope {
 
 namespace detail {
-struct scope_node;
+struct cancel_scope;
 }
 
 /// The scope, or within() call, that an event is about. Valid until the observer's call returns.
 class scope_view {
  public:
   /// @cond
-  explicit scope_view(const detail::scope_node& node) noexcept : node_(&node) {}
+  explicit scope_view(const detail::cancel_scope& node) noexcept : node_(&node) {}
   /// @endcond
 
   /// A number that no other scope in the process has. Never 0.
@@ -46,7 +46,7 @@ class scope_view {
   [[nodiscard]] bool cancellation_inherited() const noexcept;
 
  private:
-  const detail::scope_node* node_;
+  const detail::cancel_scope* node_;
 };
 
 /// Hears what scopes do. Override what you need, and install it with observe().

@@ -7,6 +7,7 @@
 #include <source_location>
 #include <stop_token>
 #include <taskscope/after.hpp>
+#include <taskscope/callable.hpp>
 #include <taskscope/detail/job.hpp>
 #include <taskscope/detail/scope_base.hpp>
 #include <taskscope/errors.hpp>
@@ -40,8 +41,7 @@ class scope {
 
   /// Opens a scope in place, as for a member or std::optional::emplace(). Otherwise call open().
   explicit scope(J joiner = J(), call_site site = std::source_location::current())
-      : joiner_(std::move(joiner)),
-        base_(std::addressof(joiner_), detail::ops_of<J>, site.location, site.form) {}
+      : joiner_(std::move(joiner)), base_(std::addressof(joiner_), detail::ops_of<J>, site) {}
 
   /// Opens a scope in place, with options.
   scope(J joiner, options&& settings, call_site site = std::source_location::current())
@@ -53,12 +53,14 @@ class scope {
 
   /// Starts `fn()` or `fn(std::stop_token)` as a subtask. On a cancelled scope nothing runs.
   /// @returns A subtask<T> for what `fn` returns, or a subtask<void> if the joiner takes results.
+  /// @throws std::invalid_argument for a null function pointer.
   /// @throws state_error after join() or close().
   /// @throws structure_error under other scoped values than those of open().
   template <storable_callable F>
   auto fork(F&& fn) {
     static_assert(detail::forkable_with<std::decay_t<F>>,
                   "taskscope: fork() expects a callable that takes nothing, or a std::stop_token");
+    if (is_null_function(fn)) base_.reject_null_function();
     if constexpr (detail::forkable_with<std::decay_t<F>>)
       return start<std::decay_t<F>>(std::forward<F>(fn));
   }
@@ -71,6 +73,7 @@ class scope {
     static_assert(dependent::callable,
                   "taskscope: fork(after(...), fn) expects fn to take a const reference to each "
                   "result that is not void, and nothing for a range");
+    if (is_null_function(fn)) base_.reject_null_function();
     if constexpr (dependent::callable)
       return start<dependent>(std::move(sources.edges), std::forward<F>(fn));
   }
@@ -112,6 +115,7 @@ class scope {
     static_assert(
         std::is_void_v<handled> || std::convertible_to<handled, result_type>,
         "taskscope: join_or() expects a handler that throws, or returns what join() does");
+    reject_null(handler, "join_or()");
     try {
       return join();
     } catch (const failed_error& error) {

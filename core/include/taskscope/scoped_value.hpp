@@ -30,6 +30,7 @@ class scoped_value {
   template <std::invocable F>
   auto with(T value, F&& fn) const {
     return detail::call_through(
+        "with()",
         [&](detail::function_ref body) { detail::run_bound(this, std::addressof(value), body); },
         std::forward<F>(fn));
   }

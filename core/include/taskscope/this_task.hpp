@@ -53,7 +53,7 @@ void run_shielded(function_ref fn);
 /// the scopes around this task and of those it has open. Wrap any call that waits in it.
 template <std::invocable F>
 auto blocking(F&& fn) {
-  return detail::call_through(detail::run_blocking, std::forward<F>(fn));
+  return detail::call_through("blocking()", detail::run_blocking, std::forward<F>(fn));
 }
 
 /// Calls `fn` here, out of reach of enclosing cancellation and deadlines, and returns its result.
@@ -61,7 +61,7 @@ auto blocking(F&& fn) {
 /// @throws structure_error if `fn` leaves a scope open.
 template <std::invocable F>
 auto shielded(F&& fn) {
-  return detail::call_through(detail::run_shielded, std::forward<F>(fn));
+  return detail::call_through("shielded()", detail::run_shielded, std::forward<F>(fn));
 }
 
 }  // namespace taskscope

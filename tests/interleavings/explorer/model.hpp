@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <thread>
 #include <utility>
 
 namespace model {
@@ -23,8 +24,7 @@ void start_thread(void* (*body)(void*), void* argument) noexcept;
 
 unsigned thread_index() noexcept;
 
-/// An address that no other thread gets.
-const void* thread_name() noexcept;
+inline std::thread::id thread_id() noexcept { return std::thread::id(thread_index() + 1); }
 
 /// Notes the atomics that this thread reads from now on.
 void begin_watch() noexcept;

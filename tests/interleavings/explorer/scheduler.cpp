@@ -206,8 +206,6 @@ thread_view& current_view() noexcept { return me().view; }
 
 unsigned thread_index() noexcept { return all.current; }
 
-const void* thread_name() noexcept { return &me(); }
-
 unsigned take_turn(const step& next, const void* site) noexcept {
   if (all.step_count + most_threads >= most_steps) fail("livelock: the program does not end");
   unsigned fresh_values = any_age;

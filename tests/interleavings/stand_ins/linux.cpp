@@ -1,4 +1,4 @@
-// Stands in for core/src/platform/os.cpp, and for the threads, locks and clock of the C library.
+// Stands in for core/src/os/system.cpp, and for the threads, locks and clock of the C library.
 
 #include <pthread.h>
 
@@ -8,7 +8,7 @@
 #include <chrono>
 
 #include "model.hpp"
-#include "platform/os.hpp"
+#include "os/system.hpp"
 #include "stand_ins.hpp"
 
 namespace {
@@ -51,6 +51,8 @@ void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t expected,
 void futex_wake(std::atomic<std::uint32_t>* word) noexcept { model::wake(word); }
 bool can_fence_other_threads() noexcept { return has_membarrier; }
 void fence_other_threads() noexcept { model::fence_all_threads(); }
+nanoseconds thread_cpu_time() noexcept { return {}; }
+nanoseconds process_cpu_time() noexcept { return {}; }
 instant coarse_now() noexcept { return {}; }
 nanoseconds coarse_lag() noexcept { return {}; }
 stack_bounds this_stack() noexcept { return {}; }
@@ -61,6 +63,7 @@ void wake_punctually() noexcept {}
 signals_refused::signals_refused() noexcept = default;
 signals_refused::~signals_refused() {}  // NOLINT(modernize-use-equals-default)
 void after_fork(void (* /*in_child*/)()) noexcept {}
+bool is_another_copy_in_use() noexcept { return false; }
 thread_exit_hook::thread_exit_hook(void (* /*at_exit*/)(void*)) {}
 void thread_exit_hook::set(void* /*value*/) const noexcept {}
 
@@ -99,6 +102,7 @@ void release_guard(char* guard) {
   unlock(guard + sizeof(int));
 }
 
+int nanosleep(const timespec* /*time*/, timespec* /*left*/) { return 0; }
 int sched_yield() noexcept { return 0; }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {

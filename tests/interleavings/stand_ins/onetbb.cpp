@@ -8,17 +8,21 @@
 #include <bit>
 
 #include "model.hpp"
-#include "platform/tbb_bridge.hpp"
 #include "stand_ins.hpp"
+#include "tbb/bridge.hpp"
 
 namespace {
 
 namespace bridge = taskscope::detail::bridge;
 namespace d1 = tbb::detail::d1;
 
+struct running_task {
+  bridge::context* group = nullptr;
+  bridge::tag isolation = 0;
+};
+
 struct member_thread {
-  bridge::dispatcher* current = &only;
-  bridge::dispatcher only{this, nullptr, 0, &only, 0, nullptr, {.outermost = true}};
+  running_task running;
   unsigned spawned = 0;
 };
 
@@ -61,10 +65,8 @@ const pooled_task* take_from_pool(bridge::tag isolation) {
 // Runs `first`, if there is one, and then tasks from the pool until `count` is 0, or `most` have
 // run.
 void dispatch_loop(const pooled_task* first, const d1::wait_context* count, unsigned most = ~0U) {
-  bridge::dispatcher& state = this_member().only;
-  const bridge::dispatcher outer = state;
-  state.loop = count;
-  state.depth = {};
+  running_task& running = this_member().running;
+  const running_task outer = running;
   for (const pooled_task* next = first; most-- != 0; next = nullptr) {
     model::spin_until([&] {
       if (next != nullptr || (count != nullptr && !count->continue_execution())) return true;
@@ -72,11 +74,15 @@ void dispatch_loop(const pooled_task* first, const d1::wait_context* count, unsi
       return next != nullptr;
     });
     if (next == nullptr) break;
-    state.group = next->group;
-    state.isolation = next->isolation;
-    next->task->execute(*reinterpret_cast<d1::execution_data*>(&state.group));
+    running = {next->group, next->isolation};
+    d1::execution_data data{next->group};
+    if (next->group != nullptr && next->group->is_group_execution_cancelled()) {
+      next->task->cancel(data);
+    } else {
+      next->task->execute(data);
+    }
   }
-  state = outer;
+  running = outer;
 }
 
 }  // namespace
@@ -100,12 +106,6 @@ void stand_in::start_thief(std::chrono::nanoseconds tick) {
       new auto(tick));
 }
 
-void* taskscope::detail::os::thread_value(unsigned /*key*/) noexcept { return &this_member(); }
-
-std::optional<unsigned> taskscope::detail::os::key_of_thread_value(const void* /*value*/) noexcept {
-  return 0;
-}
-
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 namespace tbb::detail::r1 {
 
@@ -123,10 +123,18 @@ bool cancel_group_execution(bridge::context& group) {
   return group.my_cancellation_requested.exchange(1) == 0;
 }
 
-bridge::context* current_context() { return this_member().only.group; }
+bool is_group_execution_cancelled(bridge::context& group) {
+  return group.my_cancellation_requested.load(std::memory_order_relaxed) != 0;
+}
+
+suspend_point_type* current_suspend_point() {
+  return reinterpret_cast<suspend_point_type*>(&this_member());
+}
+
+bridge::context* current_context() { return this_member().running.group; }
 
 void spawn(d1::task& task, bridge::context& group) {
-  add_to_pool({&task, &group, this_member().only.isolation});
+  add_to_pool({&task, &group, this_member().running.isolation});
 }
 
 void enqueue(d1::task& task, d1::task_arena_base* /*arena*/) { add_to_pool({&task, nullptr, 0}); }
@@ -144,7 +152,7 @@ void deallocate(d1::small_object_pool& /*owner*/, void* memory, std::size_t size
 
 void execute_and_wait(d1::task& task, bridge::context& group, d1::wait_context& count,
                       bridge::context& /*waiter*/) {
-  const pooled_task first{&task, &group, this_member().only.isolation};
+  const pooled_task first{&task, &group, this_member().running.isolation};
   dispatch_loop(&first, &count);
 }
 
@@ -153,10 +161,23 @@ void wait(d1::wait_context& count, bridge::context& /*waiter*/) { dispatch_loop(
 void notify_waiters(std::uintptr_t /*count*/) {}
 
 void isolate_within_arena(d1::delegate_base& body, std::intptr_t isolation) {
-  bridge::tag& current = this_member().only.isolation;
+  bridge::tag& current = this_member().running.isolation;
   const bridge::tag outer = std::exchange(current, static_cast<bridge::tag>(isolation));
   body();
   current = outer;
+}
+
+// These two serve a spare thread's private arena, in which nothing is left over.
+void execute(d1::task_arena_base& /*arena*/, d1::delegate_base& body) {
+  const running_task outer = std::exchange(this_member().running, {});
+  body();
+  this_member().running = outer;
+}
+
+void submit(d1::task& task, bridge::context& group, arena* /*target*/,
+            std::uintptr_t /*critical*/) {
+  d1::execution_data data{&group};
+  task.execute(data);
 }
 
 void initialize(d1::task_arena_base& /*arena*/) {}

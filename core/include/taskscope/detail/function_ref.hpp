@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 #include <optional>
+#include <taskscope/callable.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -26,8 +27,10 @@ class function_ref {
 };
 
 /// Has `around` call `fn`, and returns what `fn` returned. `around` calls it or throws.
+/// `who` names the public call in a message.
 template <std::invocable<function_ref> Around, std::invocable F>
-auto call_through(Around around, F&& fn) {
+auto call_through(const char* who, Around around, F&& fn) {
+  reject_null(fn, who);
   using result = std::decay_t<std::invoke_result_t<F>>;
   if constexpr (std::is_void_v<result>) {
     around([&] { std::forward<F>(fn)(); });

@@ -2,8 +2,11 @@
 
 // A scope without its joiner's type: the door to the compiled engine.
 
+#include <oneapi/tbb/task.h>
+
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <source_location>
 #include <stop_token>
@@ -64,13 +67,18 @@ inline constexpr joiner_ops ops_of = [] {
   return made;
 }();
 
+/// The caller's TBB group, which the engine needs to tell one task from another. The caller asks
+/// for it, as it has saved its registers already and the quickest way of opening then need not.
+using caller_group = decltype(tbb::task::current_context());
+
 /// Both take over a new record, and free it if they throw. The second is for one with inputs.
 void fork_subtask(scope_node& scope, subtask_record& record);
 void fork_dependent(scope_node& scope, subtask_record& record, dependencies& inputs);
 
 class scope_base {
  public:
-  scope_base(void* joiner, const joiner_ops& ops, std::source_location location, const char* form);
+  scope_base(void* joiner, const joiner_ops& ops, call_site site)
+      : scope_base(joiner, ops, site.location, site.form, tbb::task::current_context()) {}
   scope_base(void* joiner, const joiner_ops& ops, options& settings, call_site site);
   scope_base(const scope_base&) = delete;
   scope_base& operator=(const scope_base&) = delete;
@@ -88,6 +96,8 @@ class scope_base {
     return home;
   }
 
+  [[noreturn]] void reject_null_function() const;
+
   /// Returns whether the joiner's on_timeout() is due, and not its result().
   [[nodiscard]] bool join();
 
@@ -104,6 +114,11 @@ class scope_base {
   void close();
 
  private:
+  scope_base(void* joiner, const joiner_ops& ops, std::source_location location, const char* form,
+             caller_group group);
+  void open_in_general(void* joiner, const joiner_ops& ops, call_site site, options* settings,
+                       caller_group group, std::uintptr_t stack);
+
   scope_node* node_;
   thread_state* home_;  // the thread that opened it
 };

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <source_location>
+#include <taskscope/callable.hpp>
 #include <taskscope/joiners/any_successful.hpp>
 #include <taskscope/parts/form.hpp>
 #include <taskscope/parts/hedge_pacer.hpp>
@@ -62,6 +63,7 @@ template <std::invocable<std::size_t> F>
 auto hedge(options settings, any_duration delay, std::size_t attempts, F ask,
            std::source_location where = std::source_location::current()) {
   using answer = std::decay_t<std::invoke_result_t<F&, std::size_t>>;
+  reject_null(ask, "ts::hedge");
   parts::hedge_pacer pacer(delay, attempts);
   settings.any_task_may_fork = true;
   auto race = open(parts::hedge_joiner<answer>(pacer), std::move(settings), {where, "ts::hedge"});

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <functional>
 #include <iterator>
+#include <optional>
 #include <source_location>
+#include <taskscope/callable.hpp>
 #include <taskscope/joiners/all_successful.hpp>
 #include <taskscope/open.hpp>
 #include <taskscope/parts/form.hpp>
@@ -55,22 +57,35 @@ struct held {
   }
 };
 
-/// Some forward iterators, such as std::regex_iterator, refer into themselves. So for those that
-/// cannot go back, the subtask keeps a copy of the iterator.
-template <std::input_iterator Iterator>
-struct held_iterator {
-  Iterator position;
+/// The element of an iterator that may refer into itself, as std::regex_iterator and Boost's
+/// counting_iterator do. It keeps a copy of the iterator, and reads that once it has been moved
+/// into the subtask. That is still on the forking thread, so a view's function need not be
+/// thread-safe.
+template <class Element, std::forward_iterator Iterator>
+class held_with_iterator {
+ public:
+  explicit held_with_iterator(const Iterator& position) : position_(position) {}
+
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor)
+  held_with_iterator(held_with_iterator&& other)
+      : position_(std::move(other.position_)), item_(held<Element>{*position_}) {}
 
   template <class F>
   decltype(auto) pass_to(F& fn) {
-    return std::invoke(fn, *position);
+    return item_->pass_to(fn);
   }
+
+ private:
+  Iterator position_;
+  std::optional<held<Element>> item_;
 };
 
 template <class Element, std::input_iterator Iterator>
 auto hold(Iterator& position) {
-  if constexpr (std::is_reference_v<Element> && !std::bidirectional_iterator<Iterator>) {
-    return held_iterator<Iterator>{position};
+  if constexpr (std::forward_iterator<Iterator> && !std::contiguous_iterator<Iterator> &&
+                std::same_as<Element, std::iter_reference_t<Iterator>> &&
+                !std::is_arithmetic_v<Element>) {
+    return held_with_iterator<Element, Iterator>(position);
   } else {
     return held<Element>{static_cast<Element>(*position)};
   }
@@ -96,6 +111,7 @@ auto fork_each(J joiner, options&& settings, call_site site, Range& range, F& fn
   static_assert(std::constructible_from<element, std::iter_reference_t<iterator_of<Range>>>,
                 "taskscope: the elements of a single-pass range are copied; to move them, pass a "
                 "range of rvalues");
+  reject_null(fn, site.form);
   if (settings.max_pending == 0 && may_reach_default_limit(range))
     settings.max_pending = default_max_pending;
   scope<J> each(std::move(joiner), std::move(settings), site);

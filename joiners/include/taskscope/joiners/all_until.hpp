@@ -27,7 +27,7 @@ class all_until {
   explicit all_until(Predicate enough) {
     static_assert(std::predicate<Predicate&, const outcome<T>&>,
                   "taskscope: all_until<T> expects a predicate bool(const outcome<T>&)");
-    enough_ = parts::stored_function(std::move(enough));
+    enough_ = parts::stored_function(std::move(enough), "ts::all_until");
   }
 
   /// Makes room for one more outcome.

@@ -31,7 +31,7 @@ class consume {
   explicit consume(Consumer consumer) {
     static_assert(consumer_of<Consumer, T>,
                   "taskscope: consume<T> expects a consumer void(T), which returns nothing");
-    consumer_ = parts::stored_function(std::move(consumer));
+    consumer_ = parts::stored_function(std::move(consumer), "ts::consume");
   }
 
   /// Consumes a value; cancels at a failure.
