@@ -15,6 +15,12 @@ function(taskscope_test_program name)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 endfunction()
 
+# Lets a program include the engine's own headers.
+function(taskscope_use_internals name)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
+  target_compile_definitions(${name} PRIVATE $<$<BOOL:${TASKSCOPE_PORTABLE}>:TASKSCOPE_PORTABLE>)
+endfunction()
+
 # Runs a program's tests with TBB set to each of the given numbers of threads.
 function(taskscope_test_on_threads name)
   foreach(threads IN LISTS ARGN)

@@ -3,6 +3,5 @@
 taskscope_test_program(assumptions
   cxx_runtime.cpp linux_clocks.cpp linux_memory.cpp linux_threads.cpp
   tbb_arenas.cpp tbb_contexts.cpp tbb_waits.cpp)
-target_include_directories(assumptions PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
-target_compile_definitions(assumptions PRIVATE $<$<BOOL:${TASKSCOPE_PORTABLE}>:TASKSCOPE_PORTABLE>)
+taskscope_use_internals(assumptions)
 taskscope_test_on_threads(assumptions 2)

@@ -56,6 +56,15 @@ TEST_CASE("an attached arena keeps the real one alive") {
   CHECK_FALSE(engine::admits_workers(kept.get()));
 }
 
+TEST_CASE("an observer stops observing when its arena is freed") {
+  auto arena = std::make_unique<tbb::task_arena>(2, 2);
+  tbb::task_scheduler_observer observer(*arena);
+  observer.observe(true);
+  CHECK(observer.is_observing());
+  arena.reset();
+  CHECK_FALSE(observer.is_observing());
+}
+
 TEST_CASE("a thread can run what it left in an arena without waiting for any of its groups") {
   const tbb::global_control none(tbb::global_control::max_allowed_parallelism, 1);
   tbb::task_arena arena = workerless_arena();

@@ -111,6 +111,31 @@ TEST_CASE(
   CHECK(intrusions == 0);
 }
 
+TEST_CASE("a TBB wait in a nested scope's subtask runs no TBB task of the subtask around it") {
+  tbb::task_arena(2, 2).execute([] {
+    const auto nest = [] {
+      tbb::task_group inner;
+      // Isolated, so that the scope can go on using the context of the subtask around it.
+      tbb::task_group_context apart(tbb::task_group_context::isolated);
+      tbb::task_group outer(apart);
+      tbb::task_handle unfinished = inner.defer([] {});
+      outer.run([] { CHECK(mark::below() == 0); });
+      auto scope = ts::open();
+      scope.fork([&] {
+        const std::jthread finisher([&] {
+          give_others_a_chance();
+          unfinished = {};
+        });
+        const mark waiting;
+        inner.wait();
+      });
+      scope.join();
+      outer.wait();
+    };
+    in_subtask([&] { in_subtask(nest); });
+  });
+}
+
 TEST_CASE("a TBB wait of the owner never starts its subtask") {
   std::atomic<int> intrusions = 0;
   const auto own_and_wait = [&] {

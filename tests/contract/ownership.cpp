@@ -170,4 +170,23 @@ TEST_CASE("the owner is still the owner inside within and with and shielded and 
   use_through([&](auto fn) { return unrelated.with(1, fn); }, false);
 }
 
+TEST_CASE("a search that forks on its own scope goes deep, so its queue stays short") {
+  constexpr int depth = 14;
+  crowd queued;
+  std::atomic<int> leaves = 0;
+  auto scope = ts::open({.any_task_may_fork = true});
+  const auto visit = [&](const auto& self, int level) -> void {
+    queued.enter();
+    scope.fork([&, level] {
+      queued.leave();
+      if (level == depth) ++leaves;
+      for (int child = 0; child != 2 && level != depth; ++child) self(self, level + 1);
+    });
+  };
+  visit(visit, 0);
+  scope.join();
+  CHECK(leaves == 1 << depth);
+  CHECK(std::cmp_less_equal(queued.peak(), thread_limit() * 4 * depth));
+}
+
 }  // namespace contract::ownership

@@ -126,4 +126,29 @@ TEST_CASE("a range of rvalues has its elements moved into the subtasks") {
   CHECK(ts::map(moving, [](ticket taken) { return *taken.number; }) == std::vector{1});
 }
 
+// Its elements live in the iterator, as those of boost::counting_range do.
+struct counter {
+  using value_type = int;
+  using difference_type = std::ptrdiff_t;
+
+  const int& operator*() const { return value; }
+  counter& operator++() {
+    ++value;
+    return *this;
+  }
+  counter operator++(int) { return {value++}; }
+  bool operator==(const counter&) const = default;
+
+  int value = 0;
+};
+
+TEST_CASE("an iterator that refers into itself gives each subtask its own element") {
+  const std::ranges::subrange numbers(counter{0}, counter{4});
+  static_assert(std::ranges::forward_range<decltype(numbers)>);
+  CHECK(ts::map(numbers, twice) == std::vector{0, 2, 4, 6});
+  std::atomic<int> sum = 0;
+  ts::for_each(numbers, [&](const int& number) { sum += number; });
+  CHECK(sum == 6);
+}
+
 }  // namespace contract::ranges

@@ -7,8 +7,7 @@ set_target_properties(host_workload PROPERTIES
 
 taskscope_test_program(hosts child_process.cpp ending.cpp signals.cpp threads.cpp unwinding.cpp)
 target_link_libraries(hosts PRIVATE host_workload)
-target_include_directories(hosts PRIVATE ${PROJECT_SOURCE_DIR}/core/src)
-target_compile_definitions(hosts PRIVATE $<$<BOOL:${TASKSCOPE_PORTABLE}>:TASKSCOPE_PORTABLE>)
+taskscope_use_internals(hosts)
 
 # What these tests show depends on what the process did before, so each gets a process of its own.
 function(taskscope_test_each_case source)
@@ -62,5 +61,15 @@ target_compile_features(plugin_loader PRIVATE cxx_std_20)
 target_link_libraries(plugin_loader PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(plugin_loader PRIVATE -O0)
 add_test(NAME hosts.plugin COMMAND plugin_loader $<TARGET_FILE:host_plugin>)
+
+# A program with a static copy of the library loads a plugin that has another.
+if(NOT BUILD_SHARED_LIBS)
+  add_executable(second_copy second_copy.cpp ${tsan_tbb})
+  target_link_libraries(second_copy PRIVATE host_workload ${CMAKE_DL_LIBS})
+  add_test(NAME hosts.second_copy COMMAND second_copy $<TARGET_FILE:host_plugin>)
+  set_tests_properties(hosts.second_copy PROPERTIES
+    PASS_REGULAR_EXPRESSION "^loading\ntaskscope: [^\n]*two copies[^\n]*BUILD_SHARED_LIBS[^\n]*\nboth work")
+endif()
+set_tests_properties(hosts.plugin PROPERTIES FAIL_REGULAR_EXPRESSION "two copies")
 
 set_tests_properties(hosts.one_cpu hosts.one_cpu.8 hosts.outside_main hosts.plugin PROPERTIES TIMEOUT 120)

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <chrono>
 #include <new>
@@ -51,6 +52,30 @@ TEST_CASE("tbb::finalize succeeds after scopes on a thread that has ended") {
   CHECK(finalizes());
 }
 
+TEST_CASE("tbb::finalize returns after a join beneath a newer task with no worker to tidy up") {
+  tbb::task_scheduler_handle scheduler(tbb::attach{});
+  const tbb::global_control no_workers(tbb::global_control::max_allowed_parallelism, 1);
+  {
+    auto scope = taskscope::open();
+    scope.fork([] {});
+    tbb::task_group newer;
+    newer.run([] {});
+    scope.join();
+    newer.wait();
+  }
+  CHECK(tbb::finalize(scheduler, std::nothrow));
+}
+
+TEST_CASE("tbb::finalize succeeds after scopes that were given an arena") {
+  for (int round = 0; round < 5; ++round) {
+    {
+      tbb::task_arena arena(2);
+      taskscope::all({.arena = &arena}, [] { CHECK(all_work(plain_features())); });
+    }
+    REQUIRE(finalizes());
+  }
+}
+
 TEST_CASE("the process exits while the library's threads are idle") { work_until_threads_idle(); }
 
 TEST_CASE("the library's threads end when idle and come back when needed") {
@@ -63,6 +88,7 @@ TEST_CASE("no thread is started until a deadline needs one") {
   const tbb::global_control no_workers(tbb::global_control::max_allowed_parallelism, 1);
   const int before = count_threads();
   CHECK(all_work(plain_features()));
+  tbb::task_group().run_and_wait([] { CHECK(all_work(plain_features())); });
   CHECK(count_threads() == before);
 
   auto scope = taskscope::open({.timeout = std::chrono::hours(1)});

@@ -1,7 +1,7 @@
 # Sanitizers change both stack frames and memory, so these run in the release build alone.
 set_property(DIRECTORY PROPERTY LABELS once)
 
-set(topics bursts deadlines nesting sleepers)
+set(topics bursts deadlines idleness nesting sleepers)
 list(TRANSFORM topics APPEND .cpp OUTPUT_VARIABLE sources)
 taskscope_test_program(limits gauges.cpp ${sources})
 

@@ -4,6 +4,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <latch>
@@ -61,6 +62,29 @@ TEST_CASE("cancelling a long queue runs no more of it, and the memory comes back
     });
     CHECK(runs < static_cast<std::size_t>(thread_count()));
   });
+}
+
+TEST_CASE("memory comes back whichever thread forked, and while that thread does nothing more") {
+  constexpr std::size_t count = 1'000'000;
+  const long before = resident_bytes();
+  std::atomic<std::size_t> runs = 0;
+  support::gate queued;
+  auto scope = ts::open({.any_task_may_fork = true});
+  const auto fork_and_wait = [&] {
+    for (std::size_t index = 0; index != count; ++index) {
+      scope.fork([&, ballast = std::array<char, 200>{}] {
+        queued.hold();
+        runs += ballast.size();
+      });
+    }
+    queued.arrive();
+    support::wait_until([&] { return runs == 200 * count; });
+    support::wait_until_others_sleep();
+    CHECK(resident_bytes() - before < kept_for_reuse);
+  };
+  SUBCASE("the owner") { fork_and_wait(); }
+  SUBCASE("a subtask") { scope.fork(fork_and_wait); }
+  scope.join();
 }
 
 TEST_CASE("the memory of kept handles comes back when they are dropped") {

@@ -1,15 +1,21 @@
 // More sleepers than there can be spare threads.
 
 #include <doctest/doctest.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <latch>
+#include <ranges>
+#include <stop_token>
 #include <taskscope/taskscope.hpp>
 #include <thread>
 #include <utility>
 
 #include "gauges.hpp"
+#include "support/tasks.hpp"
 
 namespace limits {
 namespace {
@@ -60,6 +66,82 @@ TEST_CASE("2,000 sleepers with a thread each all overlap, and a cancellation wak
   at_size("sleepers on their own threads", sleeper_count, [](std::size_t count) {
     wake_sleepers({.threads = ts::named_threads("sleeper")}, count, static_cast<long>(count));
   });
+}
+
+TEST_CASE("joiners that sleep do not count against the 1,024 waits") {
+  constexpr int count = 600;
+  std::latch everyone(count);
+  ts::for_each(std::views::iota(0, count), [&](int /*index*/) {
+    std::latch second_began(1);
+    ts::all([&] { ts::blocking([&] { second_began.wait(); }); },
+            [&] {
+              second_began.count_down();
+              ts::blocking([&] { everyone.arrive_and_wait(); });
+            });
+  });
+  CHECK(everyone.try_wait());
+}
+
+TEST_CASE("a request that found no spare thread gets one when another's wait ends") {
+  std::atomic<long> asleep = 0;
+  std::atomic<int> guests = 0;
+  std::jthread burst([&](const std::stop_token& stop) {
+    auto scope = ts::open({.stop = stop});
+    for (std::size_t index = 0; index != sleeper_count; ++index) {
+      scope.fork([&] {
+        ++asleep;
+        ts::this_task::sleep_for(24h);
+      });
+    }
+    CHECK_THROWS_AS(scope.join(), ts::cancelled_error);
+  });
+  support::hold_until([&] { return asleep > most_spares; });
+  support::wait_until_others_sleep();
+  // No worker comes to this arena, so only spare threads can bring the guests together.
+  tbb::task_arena(1).execute([&] {
+    ts::for_each(std::views::iota(0, 3), [&](int /*guest*/) {
+      support::wait_until([&, is_first = ++guests == 1] {
+        if (is_first) burst.request_stop();
+        return guests == 3;
+      });
+    });
+  });
+  CHECK(guests == 3);
+}
+
+TEST_CASE("sleepers that wake together take turns on the cores") {
+  constexpr int count = 400;
+  std::latch together(count);
+  support::crowd computing;
+  ts::for_each(std::views::iota(0, count), [&](int /*index*/) {
+    ts::blocking([&] { together.arrive_and_wait(); });
+    computing.enter();
+    for (int step = 0; step != 200; ++step) std::this_thread::yield();
+    computing.leave();
+  });
+  // On a busy machine turns run out, and then a few more begin.
+  CHECK(computing.peak() < count / 4);
+}
+
+TEST_CASE("spare threads leave no pile of arenas for a worker that is busy" *
+          support::needs_threads(2)) {
+  support::gate busy;
+  support::gate released;
+  tbb::task_group other;
+  other.run([&] {
+    busy.arrive();
+    released.hold();
+  });
+  busy.hold();
+  const long before = resident_bytes();
+  for (int round = 0; round != 4000; ++round) {
+    std::latch together(2);
+    const auto meet = [&] { ts::blocking([&] { together.arrive_and_wait(); }); };
+    ts::all(meet, meet);
+  }
+  CHECK(resident_bytes() - before < 4 * mebibyte);
+  released.arrive();
+  other.wait();
 }
 
 TEST_CASE("2,000 short sleepers all finish") {

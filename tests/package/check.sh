@@ -149,6 +149,18 @@ case $check in
     lacks "a layer includes an internal header of core" -rnE '#include.*(detail/|core/|\.\./\.\./)' joiners integration
     lacks "core/ or joiners/ needs more than oneTBB" -rnE '#include.*(spdlog|nlohmann|integration)' core joiners
     lacks "core/ includes joiners/" -rnE '#include <taskscope/(joiners/|forms/|parts/|open|taskscope)' core
+    cd core/src
+    layers=(os tbb task tree report cancel sched api)
+    [[ $(ls | sort) == $(printf '%s\n' "${layers[@]}" | sort) ]] || fail "core/src has a folder that is no layer"
+    for ((index = 0; index + 1 < ${#layers[@]}; ++index)); do
+      later=$(IFS='|' && echo "${layers[*]:index+1}")
+      lacks "${layers[index]}/ includes a later layer" -rnE "#include \"($later)/" "${layers[index]}"
+    done
+    lacks "an include does not name its layer" -rnE '#include "([^/]*"|\.)' .
+    # A header and its .cpp are one module. tsort fails on a cycle, and names its members.
+    grep -roE '#include "[^"]+' -- * | sed -E 's/\.[ch]pp(:#include ")?/ /g' | tsort >/dev/null ||
+      fail "modules of core/src include each other"
+    lacks "tbb::detail is named outside the bridge" -rn 'tbb::detail' --exclude='bridge.*' . ../include
     ;;
   *) fail "there is no check named $check" ;;
 esac

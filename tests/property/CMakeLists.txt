@@ -1,6 +1,6 @@
 taskscope_test_program(property
   ledger.cpp lever.cpp task_trial.cpp form_trial.cpp any_scope.cpp subtask_trial.cpp scope_trial.cpp
-  random_trees.cpp)
+  waiting_trial.cpp random_trees.cpp)
 taskscope_test_on_threads(property 1 2 8)
 
 # Twelve million scopes in all, from seeds that the short runs do not use.

@@ -47,7 +47,8 @@ void take_delivery(const result& value) {
   require(++value.from->deliveries == 1, "a result is delivered once");
 }
 
-// Checks the rules for hooks. At one random index it cancels, throws, or runs a TBB algorithm.
+// Checks the rules for hooks. At one random index it cancels, throws, runs a TBB algorithm,
+// or does whatever a task does, which includes waiting.
 template <bool Concurrent>
 class custom_joiner {
  public:
@@ -58,7 +59,8 @@ class custom_joiner {
       : plan_(&plan),
         told_(plan.subtasks.size()),
         turning_point_(random.below(2 * told_.size() + 1)),
-        trick_(static_cast<trick>(random.below(5))) {}
+        trick_(static_cast<trick>(random.below(6))),
+        random_(random.split()) {}
 
   bool on_fork(std::size_t index) {
     enter_hook();
@@ -75,6 +77,10 @@ class custom_joiner {
     if (plays(trick::fail, ended.index())) fail();
     if (plays(trick::sum, ended.index()) && !Concurrent) {
       require(sum_in_parallel(), "the scope's cancellation does not cut a hook short");
+    }
+    if (plays(trick::work, ended.index()) && !Concurrent) {
+      seen.busy_hooks.add();
+      absorbing_errors([&] { try_task(plan_->in_hook, random_); });
     }
     return plays(trick::cancel, ended.index());
   }
@@ -93,7 +99,7 @@ class custom_joiner {
   void on_timeout() const { result(); }
 
  private:
-  enum class trick : std::uint8_t { refuse_fork, cancel_at_fork, fail, sum, cancel };
+  enum class trick : std::uint8_t { refuse_fork, cancel_at_fork, fail, sum, work, cancel };
 
   [[nodiscard]] bool plays(trick kind, std::size_t index) const {
     return trick_ == kind && index == turning_point_;
@@ -114,6 +120,7 @@ class custom_joiner {
   std::vector<std::optional<ts::subtask_state>> told_;
   std::size_t turning_point_;
   trick trick_;
+  dice random_;
   std::size_t forks_ = 0;
   std::size_t hooks_ = 0;  // for ThreadSanitizer, which objects if two hooks overlap
   bool refused_ = false;

@@ -32,6 +32,7 @@ class tally {
 struct totals {
   tally scopes, subtasks, results, failures, timeouts, cancellations, closes;
   tally woken_sleepers, partial_sums, traced_errors;
+  tally busy_hooks, locked_tasks, locking_callbacks, meetings, nested_arenas;
 };
 
 inline totals seen;

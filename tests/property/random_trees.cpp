@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -69,16 +70,19 @@ struct auditor final : ts::observer {
   tally open, running;
 };
 
-void try_tree(dice random, remote_hand& hand, tbb::task_arena& arena) {
+void try_tree(dice random, remote_hand& hand, std::span<tbb::task_arena> arenas) {
+  const bool uses_arenas = random.one_in(16);
   ledger book(random.one_in(3));
   const tree rules{.book = book,
                    .hand = hand,
-                   .arena = random.one_in(16) ? &arena : nullptr,
+                   .arenas = arenas.first(uses_arenas ? 2 : 0),
                    .fails = random.one_in(2),
                    .cancels = random.one_in(2),
                    .waits = random.one_in(6),
                    .uses_threads = random.one_in(24),
-                   .uses_algorithms = random.one_in(3)};
+                   .uses_algorithms = random.one_in(3),
+                   // Threads that wait for a lock would use up the slots that its holder needs.
+                   .uses_locks = !uses_arenas && random.one_in(4)};
   const auto events = std::make_shared<auditor>();
   const ts::observation installed = book.observed ? ts::observe(events) : ts::observation();
   absorbing_errors([&] { try_task({.rules = &rules, .budget = 4U << random.below(9)}, random); });
@@ -94,11 +98,11 @@ TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation
   for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, print_seed_and_die);
   const std::jthread watchdog(watch_for_hang);
   remote_hand hand;
-  tbb::task_arena arena(3);
+  std::array arenas{tbb::task_arena(3), tbb::task_arena(2)};
 
   for (unsigned long seed = first_seed; seen.scopes.count() < scopes; seed += step) {
     current_seed.store(seed, std::memory_order_relaxed);
-    try_tree(dice(seed), hand, arena);
+    try_tree(dice(seed), hand, arenas);
     trees.add();
   }
 
@@ -113,6 +117,11 @@ TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation
   CHECK(seen.woken_sleepers.count() > 0);
   CHECK(seen.partial_sums.count() > 0);
   CHECK(seen.traced_errors.count() > 0);
+  CHECK(seen.busy_hooks.count() > 0);
+  CHECK(seen.locked_tasks.count() > 0);
+  CHECK(seen.locking_callbacks.count() > 0);
+  CHECK(seen.meetings.count() > 0);
+  CHECK(seen.nested_arenas.count() > 0);
 }
 
 }  // namespace

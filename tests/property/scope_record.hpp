@@ -102,7 +102,9 @@ struct scope_record : ledger::entry {
   lever cancellation;
   class any_scope* scope = nullptr;
   std::size_t max_concurrency = 0;
-  bool has_arena = false;
+  const tbb::task_arena* arena = nullptr;
+  std::mutex lock;
+  surroundings in_hook;  // of one that runs alone
   bool forks_in_order = true;
   bool ended = false;
   tally running;

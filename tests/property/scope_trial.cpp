@@ -31,6 +31,8 @@ class scope_trial {
     plan_.inside.in_algorithm = false;
     choose_options();
     choose_deadline();
+    plan_.in_hook = plan_.inside;  // which hears of no decision of its own scope
+    plan_.in_hook.in_reach = around.in_reach;
     choose_doom();
     plan_subtasks();
   }
@@ -58,13 +60,20 @@ class scope_trial {
     if (random_.one_in(6)) settings_.max_pending = 1 + random_.below(3);
     if (random_.one_in(6)) settings_.any_task_may_fork = true;
     if (random_.one_in(4)) settings_.stop = (stop_ = std::stop_source()).get_token();
-    // A thread that holds a slot of the arena must not wait for another thread that needs one.
-    if (rules_.arena != nullptr && !around_.in_arena && random_.one_in(3)) {
-      settings_.arena = rules_.arena;
-      plan_.has_arena = plan_.inside.in_arena = true;
+    if (!rules_.arenas.empty() && random_.one_in(3)) {
+      choose_arena();
     } else if (rules_.uses_threads && plan_.subtasks.size() < 6 && random_.one_in(5)) {
       settings_.threads = ts::named_threads("trial");
     }
+  }
+
+  // The same one again, or the next. Threads in two full arenas that each waited for a slot in the
+  // other would wait for ever, so a branch goes there and back only once.
+  void choose_arena() {
+    std::size_t& entered = plan_.inside.arenas_entered;
+    if (entered == 0 || (entered < 3 && random_.one_in(2))) ++entered;
+    if (entered > 1) seen.nested_arenas.add();
+    plan_.arena = settings_.arena = &rules_.arenas[(entered - 1) % 2];
   }
 
   void choose_deadline() {
@@ -93,7 +102,7 @@ class scope_trial {
 
   // Subtasks may sleep for ever if the owner, or their last sibling, is sure to cancel them.
   void choose_doom() {
-    if (!rules_.waits || rules_.arena != nullptr || settings_.max_pending != 0) return;
+    if (!rules_.waits || !rules_.arenas.empty() || settings_.max_pending != 0) return;
     if (exit_ != exit::join || until_) {
       plan_.inside.doomed = straight_ = true;
     } else if (plan_.joiner == joiner_kind::await_all_successful && plan_.max_concurrency == 0 &&
@@ -110,6 +119,7 @@ class scope_trial {
       subtask.random = random_.split();
       subtask.withdrawable = rules_.cancels && !subtask.must_fail && random_.one_in(3);
       subtask.around = plan_.inside.below(subtask.withdrawal, subtask.withdrawable);
+      if (rules_.uses_locks) subtask.around.siblings_lock = &plan_.lock;
       if (index == 0 || subtask.must_fail) continue;
       if (is_graph) {
         for (std::size_t edges = random_.below(4); edges != 0; --edges) {

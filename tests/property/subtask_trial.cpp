@@ -83,8 +83,8 @@ result run_subtask(subtask_record& subtask) {
   seen.subtasks.add();
   require(std::ranges::all_of(subtask.sources, has_whole_result),
           "a subtask starts only once its sources have succeeded");
-  require(!subtask.scope->has_arena ||
-              tbb::this_task_arena::max_concurrency() == rules.arena->max_concurrency(),
+  require(subtask.scope->arena == nullptr ||
+              tbb::this_task_arena::max_concurrency() == subtask.scope->arena->max_concurrency(),
           "a subtask runs in its scope's arena");
   if (subtask.successor != nullptr) fork(*subtask.successor);
   try {

@@ -48,7 +48,8 @@ lever* choose_lever(const surroundings& around, dice& random) {
 bool cancel_something(const surroundings& around, dice& random) {
   lever* const chosen = choose_lever(around, random);
   if (chosen == nullptr) return false;
-  if (around.rules->waits && random.one_in(2)) {
+  // The hand may be inside a stop callback that is waiting for the lock.
+  if (around.rules->waits && !around.under_lock && random.one_in(2)) {
     around.rules->hand.pull_soon(*chosen);
   } else {
     chosen->pull();
@@ -95,7 +96,8 @@ void try_shielded(const surroundings& around, dice& random) {
   const surroundings inner{.rules = around.rules,
                            .budget = around.budget,
                            .label = around.label,
-                           .in_arena = around.in_arena};
+                           .arenas_entered = around.arenas_entered,
+                           .under_lock = around.under_lock};
   ts::shielded([&] {
     require(!ts::this_task::deadline(), "no deadline reaches into shielded()");
     require(try_task(inner, random), "a TBB algorithm in shielded() runs to its end");
@@ -136,6 +138,7 @@ bool try_bodies(const surroundings& around, dice& random, Algorithm algorithm) {
   const std::size_t seed = random.below(1'000'000'000);
   surroundings inner = around.shared_by(count);
   inner.in_algorithm = true;
+  inner.siblings_lock = nullptr;
   tally whole;
   algorithm(count, [&](std::size_t index) {
     dice own(seed + index);
@@ -151,7 +154,8 @@ surroundings plain(const surroundings& around) {
   return {.rules = around.rules,
           .budget = around.budget,
           .nearest = around.nearest,
-          .in_arena = around.in_arena};
+          .arenas_entered = around.arenas_entered,
+          .under_lock = around.under_lock};
 }
 
 using indexed_body = std::function<void(std::size_t)>;
@@ -213,6 +217,10 @@ bool try_step(const surroundings& around, dice& random) {
   if (rules.cancels && random.one_in(16)) cancel_something(around, random);
   if (rules.waits && random.one_in(around.doomed ? 4 : 16)) await_cancellation(around, random);
   if (rules.waits && random.one_in(32)) wait_briefly(random);
+  // Spare threads come neither into an arena, nor for a thread that is inside a stop callback.
+  if (rules.waits && rules.arenas.empty() && !around.under_lock && random.one_in(256))
+    try_meeting(random);
+  if (around.siblings_lock != nullptr && random.one_in(2)) return try_with_lock(around, random);
   if (random.one_in(8)) compute(random);
   if (random.one_in(16)) ts::this_task::throw_if_cancelled();
   if (random.one_in(2048)) require(ts::snapshot().size() < 1000, "a snapshot lists a scope once");

@@ -6,6 +6,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <mutex>
+#include <span>
 #include <taskscope/scoped_value.hpp>
 
 #include "dice.hpp"
@@ -21,12 +23,13 @@ using clock = std::chrono::steady_clock;
 struct tree {
   ledger& book;
   remote_hand& hand;
-  tbb::task_arena* arena;  // may be null
+  std::span<tbb::task_arena> arenas;  // none, or two of different widths
   bool fails;
   bool cancels;
   bool waits;
   bool uses_threads;
   bool uses_algorithms;
+  bool uses_locks;
 };
 
 inline const ts::scoped_value<std::size_t> label;
@@ -41,7 +44,9 @@ struct surroundings {
   std::size_t label = 0;                                  // 0 if unbound
   bool doomed = false;     // a cancellation is sure to come, provided that waits are blocking()
   bool has_token = false;  // this_task::stop_token() follows the cancellation
-  bool in_arena = false;
+  std::size_t arenas_entered = 0;  // by options, in turn: the first, the second, the first again
+  std::mutex* siblings_lock = nullptr;  // for a subtask's own code
+  bool under_lock = false;    // an ancestor holds such a lock, which others may be waiting for
   bool in_algorithm = false;  // with no subtask or shield since
 
   /// The surroundings below a new place of cancellation.
@@ -50,6 +55,7 @@ struct surroundings {
     place.outer = nearest;
     place.next_in_reach = in_reach;
     inner.nearest = &place;
+    inner.siblings_lock = nullptr;
     if (can_be_pulled) inner.in_reach = &place;
     return inner;
   }
@@ -74,6 +80,13 @@ void try_scope(const surroundings& around, dice& random);
 
 /// Calls a random one-line form, and checks its result.
 void try_form(const surroundings& around, dice& random);
+
+/// Has more subtasks wait for each other than there are threads.
+void try_meeting(dice& random);
+
+/// Does random things while it holds the lock of its siblings, or has a stop callback that takes
+/// it.
+bool try_with_lock(const surroundings& around, dice& random);
 
 /// Adds numbers with a TBB algorithm, and returns whether it got them all.
 bool sum_in_parallel();

@@ -5,10 +5,14 @@
 #include <doctest/doctest.h>
 #include <oneapi/tbb/global_control.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <string>
 #include <taskscope/core.hpp>
 #include <thread>
 
@@ -19,6 +23,19 @@ inline constexpr std::chrono::seconds patience{60};
 
 /// Long enough for something that must not happen to show itself, on a machine that is not busy.
 inline void give_others_a_chance() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
+
+/// Returns once no other thread of the process is running, or ready to.
+inline void wait_until_others_sleep() {
+  const auto is_awake = [](const std::filesystem::directory_entry& thread) {
+    std::string status;
+    std::getline(std::ifstream(thread.path() / "stat"), status);
+    return status.find(") R ") != std::string::npos;
+  };
+  while (std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"), is_awake) >
+         1) {
+    std::this_thread::yield();
+  }
+}
 
 /// The number in --threads.
 inline std::size_t thread_limit() {

@@ -60,7 +60,7 @@ class host_poller {
 
   void set_alarm() {
     const auto ring = [](void* self) noexcept { static_cast<host_poller*>(self)->poll(); };
-    alarm_.set(now() + std::chrono::milliseconds(1), ring, this);
+    alarm_.set(now() + std::chrono::microseconds(1500), ring, this);
     is_set_ = true;
   }
 

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 #include <ctime>
+#include <fstream>
 #include <new>
 #include <span>
 #include <system_error>
@@ -203,6 +204,17 @@ void* map_aligned(std::size_t size, bool huge_pages) {
 
 // At the limit on a process's mappings munmap() can refuse to split one, and the memory stays.
 void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
+
+int thread_number() noexcept { return gettid(); }
+
+bool is_runnable(int thread) noexcept try {
+  std::string status;  // "NUMBER (NAME) STATE ..."
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
+  const std::size_t name_end = status.rfind(") ");
+  return name_end != std::string::npos && status[name_end + 2] != 'S';
+} catch (const std::bad_alloc&) {
+  return false;
+}
 
 void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }
 

@@ -55,6 +55,13 @@ stack_bounds this_stack() noexcept;
 void* map_aligned(std::size_t size, bool huge_pages);
 void unmap(void* memory, std::size_t size) noexcept;
 
+/// The kernel's number for this thread.
+int thread_number() noexcept;
+
+/// Whether a thread of this process is running or ready to, as opposed to asleep. False if /proc
+/// does not tell.
+bool is_runnable(int thread) noexcept;
+
 /// The kernel keeps the first 15 bytes.
 void name_this_thread(const std::string& name) noexcept;
 

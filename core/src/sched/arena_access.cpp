@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 #include <optional>
 #include <utility>
 
+#include "os/system.hpp"
 #include "os/thread_pool.hpp"
 #include "tbb/arenas.hpp"
 #include "tree/guest.hpp"
@@ -20,6 +22,8 @@ struct arena_access::shared {
       tbb::task_arena& arena =
           self->is_kept.load(std::memory_order_acquire) ? *self->kept : *self->given;
       const thread_state* const agent = try_this_thread();
+      static_cast<void>(tbb::task::current_context());  // joining TBB may sleep, so it comes first
+      self->agent_number.store(os::thread_number(), std::memory_order_relaxed);
       self->began_to_enter.store(now(), std::memory_order_release);
       execute_in(arena, [&] { held = self->work_inside(agent); });
     }
@@ -46,6 +50,7 @@ struct arena_access::shared {
   }
 
   void keep_current_arena() noexcept {
+    const std::lock_guard lock(keeping);
     if (is_kept.load(std::memory_order_relaxed)) return;
     kept.emplace(tbb::attach{});
     is_kept.store(true, std::memory_order_release);
@@ -65,8 +70,10 @@ struct arena_access::shared {
 
   std::optional<tbb::task_arena> kept{};  // published by `is_kept`
   std::atomic<bool> is_kept{false};
+  std::mutex keeping{};
   std::atomic<bool> agent_is_out{false};
   std::atomic<instant> began_to_enter{never};
+  std::atomic<int> agent_number{0};
   std::shared_ptr<shared> agents_share{};  // set for an agent that is about to start
   wake_signal signal{};
 };
@@ -85,9 +92,16 @@ arena_access::~arena_access() {
 void arena_access::connect(scope_node& scope) {
   shared_->home = scope.thread;
   shared_->scope_id = scope.id;
-  if (is_inside(*shared_->given)) return shared_->keep_current_arena();
+  tbb::task_arena& given = *shared_->given;
+  const auto keep = [state = shared_] { state->keep_current_arena(); };
+  // Tasks in its queue keep an arena alive, but only if it would get a worker for them.
+  if (is_inside(given) || (given.max_concurrency() > 1 && bridge::excludes_workers(given))) {
+    return execute_in(given, [&] { keep(); });
+  }
   send_agent();
   wait_for_agent();
+  // The agent's own task is not enough: it has no reference between taking that and running it.
+  if (arena() == nullptr) given.enqueue(keep);
 }
 
 tbb::task_arena* arena_access::arena() const noexcept {
@@ -111,15 +125,16 @@ void arena_access::send_agent() noexcept {
 
 wake_signal& arena_access::agent_signal() const noexcept { return shared_->signal; }
 
-// Entering takes a microsecond unless the arena is full. Then the agent is waiting inside
-// execute(), which has done with the user's object, and has queued a task that keeps the arena
-// alive.
+// Entering takes a microsecond unless the arena is full. Then the agent falls asleep inside
+// execute(), which has done with the user's object by then.
 void arena_access::wait_for_agent() const noexcept {
-  constexpr std::chrono::milliseconds time_to_enter{5};
+  constexpr std::chrono::milliseconds time_to_enter{1};
+  const shared& state = *shared_;
   spin_until([&] {
-    return !shared_->agent_is_out.load(std::memory_order_acquire) ||
-           saturating_add(shared_->began_to_enter.load(std::memory_order_acquire), time_to_enter) <
-               now();
+    return !state.agent_is_out.load(std::memory_order_acquire) ||
+           (saturating_add(state.began_to_enter.load(std::memory_order_acquire), time_to_enter) <
+                now() &&
+            !os::is_runnable(state.agent_number.load(std::memory_order_relaxed)));
   });
 }
 

@@ -27,6 +27,7 @@ class arena_access {
   ~arena_access();
 
   /// Takes the reference, once the scope is linked. After that the user's object may be destroyed.
+  /// It waits for a slot only in an arena that reserves all of its several slots.
   void connect(scope_node& scope);
 
   /// Null while the arena has been full ever since the scope was opened.

@@ -54,7 +54,7 @@ blocking_guard::blocking_guard(thread_state& self, wait_kind kind) noexcept
     if (tree == nullptr || std::exchange(last, tree) == tree || next->blocked_at != 0) continue;
     next->blocked_at = self.blocked;
     const bool is_nearest = innermost != nullptr && innermost->task.inherited->spares == tree;
-    tree->add_blocked(kind, is_nearest ? innermost->offers : nullptr);
+    tree->add_blocked(self, kind, is_nearest ? innermost->offers : nullptr);
   }
 }
 
@@ -62,7 +62,7 @@ blocking_guard::~blocking_guard() {
   for (tree_link* next = self_.bottom.above; next != nullptr; next = next->above) {
     if (next->blocked_at != self_.blocked) continue;
     next->blocked_at = 0;
-    tree_entered_at(*next)->remove_blocked(kind_);
+    tree_entered_at(*next)->remove_blocked(self_, kind_);
   }
   set_blocked(self_, self_.blocked - 1);
   self_.read_clock();
@@ -71,7 +71,7 @@ blocking_guard::~blocking_guard() {
 
 void count_as_blocked(scope_node& root) noexcept {
   root.blocked_at = root.thread->blocked;
-  root.line().spares->add_blocked(wait_kind::declared, nullptr);
+  root.line().spares->add_blocked(*root.thread, wait_kind::declared, nullptr);
 }
 
 }  // namespace taskscope::detail

@@ -64,10 +64,19 @@ void spare_demand::begin_wait_on_spare() noexcept { process_wide<budget>().begin
 
 void spare_demand::end_wait_on_spare() noexcept { process_wide<budget>().end_wait(); }
 
-// Without a declared wait, every blocked thread is waiting for one that is at work.
+// A spare thread's first link is the helper that it has come as.
+bool spare_demand::is_own_spare(const thread_state& thread) const noexcept {
+  const tree_link& first = *thread.bottom.above;
+  return thread.duty != nullptr && first.is_guest() &&
+         static_cast<const guest&>(first).spares == this;
+}
+
+// Without a declared wait, every blocked thread is waiting for one that is at work. With one, some
+// spare must be free to work, even if those who were replaced have long since gone on.
 unsigned spare_demand::wanted() const noexcept {
   const unsigned declared = declared_waits_.load();
-  return declared != 0 ? declared + internal_waits_.load() : 0;
+  return declared != 0 ? std::max(declared + internal_waits_.load(), blocked_spares_.load() + 1)
+                       : 0;
 }
 
 void spare_demand::list(steal_point& point) noexcept {
@@ -157,8 +166,10 @@ bool spare_demand::search_at(instant time) noexcept {
   return alarm_.try_set(time, ring, this);
 }
 
-void spare_demand::add_blocked(wait_kind kind, steal_point* nearest) noexcept {
+void spare_demand::add_blocked(const thread_state& thread, wait_kind kind,
+                               steal_point* nearest) noexcept {
   root_.mark_for_reset();
+  if (is_own_spare(thread)) blocked_spares_.fetch_add(1);
   // Sequentially consistent: of two threads that block at once, one sees both counts.
   count_of(kind).fetch_add(1);
   if (declared_waits_.load() == 0) return;

@@ -32,8 +32,11 @@ class spare_demand : public list_member<spare_demand> {
   // Each caller keeps the root from closing, and holds no lock.
 
   /// Counts a thread that is about to block. `nearest`, unless null, is where a spare looks first.
-  void add_blocked(wait_kind kind, steal_point* nearest) noexcept;
-  void remove_blocked(wait_kind kind) noexcept { count_of(kind).fetch_sub(1); }
+  void add_blocked(const thread_state& thread, wait_kind kind, steal_point* nearest) noexcept;
+  void remove_blocked(const thread_state& thread, wait_kind kind) noexcept {
+    count_of(kind).fetch_sub(1);
+    if (is_own_spare(thread)) blocked_spares_.fetch_sub(1);
+  }
 
   [[gnu::always_inline]] void note_offer(steal_point& point) noexcept {
     if (rarely(is_listing_.load())) list_offer(point);
@@ -72,6 +75,7 @@ class spare_demand : public list_member<spare_demand> {
     return kind == wait_kind::declared ? declared_waits_ : internal_waits_;
   }
 
+  [[nodiscard]] bool is_own_spare(const thread_state& thread) const noexcept;
   [[nodiscard]] unsigned wanted() const noexcept;
   void list_offer(steal_point& point) noexcept;
   void unlist_ended(steal_point& point) noexcept;
@@ -89,6 +93,7 @@ class spare_demand : public list_member<spare_demand> {
   std::atomic<bool> is_listing_{false};
   std::atomic<unsigned> declared_waits_{0};
   std::atomic<unsigned> internal_waits_{0};
+  std::atomic<unsigned> blocked_spares_{0};  // of the threads in those two counts
 
   std::mutex mutex_;  // guards the next four; taken before a thread's lock
   intrusive_list<steal_point> listed_;

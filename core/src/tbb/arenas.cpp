@@ -2,12 +2,51 @@
 
 #include <oneapi/tbb/global_control.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <mutex>
 #include <new>
 
+#include "os/process_wide.hpp"
 #include "tbb/bridge.hpp"
 
 namespace taskscope::detail {
+namespace {
+
+bool workers_are_allowed() noexcept {
+  return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) > 1;
+}
+
+// oneTBB 2021.8 frees an arena that has had tasks only once a worker has found it empty. Spare
+// threads can leave arenas faster than that, and each one that is left slows all of TBB.
+class abandoned_arenas {
+ public:
+  [[nodiscard]] bool are_too_many() noexcept {
+    const std::lock_guard lock(mutex_);
+    return free_place() == nullptr;
+  }
+
+  void add(tbb::task_arena& arena) noexcept try {
+    const std::lock_guard lock(mutex_);
+    if (place* const found = free_place()) found->emplace(arena).observe(true);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes uncounted
+  }
+
+ private:
+  using place = std::optional<tbb::task_scheduler_observer>;  // which stops as its arena is freed
+
+  place* free_place() noexcept {
+    const auto is_free = [](const place& next) { return !next || !next->is_observing(); };
+    auto* const found = std::ranges::find_if(places_, is_free);
+    return found != places_.end() ? found : nullptr;
+  }
+
+  std::mutex mutex_;
+  std::array<place, 64> places_;
+};
+
+}  // namespace
 
 bool is_member_of_tbb() noexcept {
   return tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;
@@ -23,11 +62,10 @@ void leave_tbb() noexcept {
 }
 
 bool admits_workers(const tbb::task_arena* arena) noexcept {
-  using tbb::global_control;
   const bool has_room = arena != nullptr
                             ? arena->max_concurrency() > 1 && !bridge::excludes_workers(*arena)
                             : tbb::this_task_arena::max_concurrency() > 1;
-  return has_room && global_control::active_value(global_control::max_allowed_parallelism) > 1;
+  return has_room && workers_are_allowed();
 }
 
 steal_detector::steal_detector() {
@@ -54,13 +92,18 @@ void execute_in(tbb::task_arena& arena, function_ref body) noexcept {
 void private_arena::execute(int width, function_ref body) noexcept {
   if (width != width_) {
     close();
-    arena_.emplace(width_ = width);
+    width_ = width;
+    const bool takes_workers =
+        workers_are_allowed() && !process_wide<abandoned_arenas>().are_too_many();
+    arena_.emplace(width, takes_workers ? 1U : static_cast<unsigned>(width));
   }
   arena_->execute(body);  // on this thread, for which the arena reserves a slot
 }
 
 void private_arena::close() noexcept {
-  if (arena_) bridge::run_leftover_tasks(*arena_);
+  if (!arena_) return;
+  bridge::run_leftover_tasks(*arena_);
+  if (admits_workers(&*arena_)) process_wide<abandoned_arenas>().add(*arena_);
   arena_.reset();
 }
 

@@ -72,7 +72,8 @@ class steal_detector {
 void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
 
 /// Where a thread that is not one of TBB's runs subtasks. It cannot be given a slot in their own
-/// arena, so it gets another of the same width.
+/// arena, so it gets another of the same width. That one takes no workers while those are far
+/// behind.
 class private_arena {
  public:
   private_arena() = default;

@@ -180,6 +180,7 @@ void submit(d1::task& task, bridge::context& group, arena* /*target*/,
   task.execute(data);
 }
 
+void observe(d1::task_scheduler_observer& /*observer*/, bool /*begins*/) {}
 void initialize(d1::task_arena_base& /*arena*/) {}
 bool attach(d1::task_arena_base& /*arena*/) { return true; }
 void terminate(d1::task_arena_base& /*arena*/) {}
