@@ -12,7 +12,9 @@
 #include <filesystem>
 #include <iostream>
 #include <stdexcept>
+#include <thread>
 
+#include "harness/core_distance.hpp"
 #include "harness/verdict.hpp"
 
 namespace bench {
@@ -51,29 +53,55 @@ bool print_one_sample(const catalog& rows, const std::string& side_name, int thr
   return false;
 }
 
-std::vector<samples> take_turns(benchmark::State& state, const row& measured, int threads,
-                                const plan& settings) {
+// One cost for each side. They take their turns from `first` on.
+std::vector<double> play_round(const row& measured, std::size_t first, int threads,
+                               const plan& settings) {
   const std::size_t count = measured.sides.size();
   const seconds turn(settings.quick ? 0
                                     : settings.seconds / settings.rounds / static_cast<int>(count));
-  std::vector<samples> costs(count);
-  // The order rotates, so that no side always finds what the same other side left behind.
-  for (std::size_t first = 0; state.KeepRunning(); ++first) {
-    for (std::size_t step = 0; step != count; ++step) {
-      const std::size_t index = (first + step) % count;
-      const side& one = measured.sides[index];
-      try {
-        costs[index].push_back(
-            measured.fresh_process
-                ? sample_in_fresh_process(full_name(measured, one), threads, settings.quick)
-                : one.sample(turn));
-      } catch (const std::exception& error) {
-        while (state.KeepRunning()) continue;  // the library aborts if its loop is left early
-        throw std::runtime_error(one.name + ": " + error.what());
-      }
+  std::vector<double> costs(count);
+  for (std::size_t step = 0; step != count; ++step) {
+    const std::size_t index = (first + step) % count;
+    const side& one = measured.sides[index];
+    try {
+      costs[index] = measured.fresh_process
+                         ? sample_in_fresh_process(full_name(measured, one), threads, settings.quick)
+                         : one.sample(turn);
+    } catch (const std::exception& error) {
+      throw std::runtime_error(one.name + ": " + error.what());
     }
   }
   return costs;
+}
+
+std::vector<double> play_round_that_counts(const row& measured, std::size_t first, int threads,
+                                           const plan& settings) {
+  const auto are_near = [&] {
+    return settings.near == 0 || round_trip_between_cores().count() <= settings.near;
+  };
+  for (const auto limit = clock::now() + std::chrono::minutes(10); clock::now() < limit;) {
+    if (!are_near()) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));  // idle cores are moved sooner
+      continue;
+    }
+    std::vector<double> costs = play_round(measured, first, threads, settings);
+    if (are_near()) return costs;
+  }
+  throw std::runtime_error("the cores were never as near as --near asks");
+}
+
+std::vector<samples> take_turns(benchmark::State& state, const row& measured, int threads,
+                                const plan& settings) try {
+  std::vector<samples> costs(measured.sides.size());
+  // The order rotates, so that no side always finds what the same other side left behind.
+  for (std::size_t first = 0; state.KeepRunning(); ++first) {
+    const std::vector<double> round = play_round_that_counts(measured, first, threads, settings);
+    for (std::size_t index = 0; index != costs.size(); ++index) costs[index].push_back(round[index]);
+  }
+  return costs;
+} catch (const std::exception&) {
+  while (state.KeepRunning()) continue;  // the library aborts if its loop is left early
+  throw;
 }
 
 void measure_row(benchmark::State& state, const row& measured, int threads,

@@ -33,7 +33,7 @@ void run_lopsided(const auto& small_body, const auto& heavy) {
 }  // namespace
 
 void add_body_rows(catalog& rows) {
-  add_bodies(rows, "200 ns", 200ns, {1.3}, {8, 1000});
+  add_bodies(rows, "200 ns", 200ns, {1}, {8, 1000});
   add_bodies(rows, "1 µs", 1us, level_with_raw, {2, 8, 1000});
   add_bodies(rows, "10 µs", 10us, level_with_raw, {2, 8, 256});
   add_bodies(rows, "100 µs", 100us, level_with_raw, {2, 32});

@@ -11,14 +11,14 @@ void add_empty_rows(catalog& rows) {
         rows, "empty: " + spelled(count) + " subtasks" + where, goal, numbered_subtasks(count),
         [count]<class Way>(Way) { Way::each(count, count_in); }, around);
   };
-  for (const auto& [count, ratio] : {std::pair{2U, 1.5}, {8U, 2.5}, {64U, 5}}) {
+  for (const auto& [count, ratio] : {std::pair{2U, 1.5}, {8U, 2.5}, {64U, 4}}) {
     add(count, {ratio}, "", directly);
     add(count, {ratio}, " from a TBB task", in_tbb_task);
   }
   for (const std::size_t count : {std::size_t{640}, rows.large(100'000), rows.large(1'000'000)}) {
-    add(count, {5}, "", directly);
+    add(count, {4}, "", directly);
   }
-  add(rows.large(100'000), {5}, " from a TBB task", in_tbb_task);
+  add(rows.large(100'000), {4}, " from a TBB task", in_tbb_task);
 }
 
 }  // namespace bench

@@ -113,10 +113,10 @@ void quicksort(std::span<std::uint32_t> keys) {
 void add_recursion_rows(catalog& rows) {
   constexpr int small = 22;
   for (const int n : {small, small + 5}) {
-    add_on_each_library(rows, "recursion: fib " + std::to_string(n), {3}, fib_work(n),
+    add_on_each_library(rows, "recursion: fib " + std::to_string(n), {2.5}, fib_work(n),
                         [n]<class Way>(Way) { tally::add(fib<Way>(n)); });
   }
-  add_timed(rows, "recursion: fib through handles", {3}, fib_work(small),
+  add_timed(rows, "recursion: fib through handles", {2.5}, fib_work(small),
             {{"taskscope", [] { tally::add(fib_through_handles(small)); }},
              fib_on<on_task_group>("task_group", small)});
   add_on_each_library(rows, "recursion: fib with one fork a scope", no_target, fib_work(small),
