@@ -18,8 +18,9 @@ int main(int argc, char** argv) try {
   app.add_option("--rounds", plan.rounds, "Runs of each side in a row")
       ->capture_default_str()
       ->check(CLI::Range(1, 10'000));
-  app.add_option("--near", plan.near,
-                 "Count only rounds in which a round trip between two cores takes so many ns at most")
+  app.add_option(
+         "--near", plan.near,
+         "Count only rounds in which a round trip between two cores takes so many ns at most")
       ->check(CLI::PositiveNumber);
   app.add_option("--json", plan.json_file, "Also write the results to this file");
   app.add_flag("--quick", plan.quick, "Check each row once, at a small size; the figures are void");

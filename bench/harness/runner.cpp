@@ -64,9 +64,9 @@ std::vector<double> play_round(const row& measured, std::size_t first, int threa
     const std::size_t index = (first + step) % count;
     const side& one = measured.sides[index];
     try {
-      costs[index] = measured.fresh_process
-                         ? sample_in_fresh_process(full_name(measured, one), threads, settings.quick)
-                         : one.sample(turn);
+      costs[index] = measured.fresh_process ? sample_in_fresh_process(full_name(measured, one),
+                                                                      threads, settings.quick)
+                                            : one.sample(turn);
     } catch (const std::exception& error) {
       throw std::runtime_error(one.name + ": " + error.what());
     }
@@ -96,7 +96,8 @@ std::vector<samples> take_turns(benchmark::State& state, const row& measured, in
   // The order rotates, so that no side always finds what the same other side left behind.
   for (std::size_t first = 0; state.KeepRunning(); ++first) {
     const std::vector<double> round = play_round_that_counts(measured, first, threads, settings);
-    for (std::size_t index = 0; index != costs.size(); ++index) costs[index].push_back(round[index]);
+    for (std::size_t index = 0; index != costs.size(); ++index)
+      costs[index].push_back(round[index]);
   }
   return costs;
 } catch (const std::exception&) {

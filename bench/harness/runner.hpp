@@ -15,7 +15,8 @@ struct plan {
   std::vector<int> threads;  // empty: as many as there are cores
   double seconds = 0.6;
   int rounds = 15;
-  int near = 0;  // unless 0: the longest round trip between two cores, in ns, at which a round counts
+  int near =
+      0;  // unless 0: the longest round trip between two cores, in ns, at which a round counts
   std::string json_file;
   bool quick = false;
   bool list = false;

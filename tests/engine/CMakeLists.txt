@@ -1,5 +1,5 @@
 # The engine's small classes, each alone, on real threads.
-taskscope_test_program(engine_parts biased_lock.cpp clock.cpp link_search.cpp
+taskscope_test_program(engine_parts batch_sizer.cpp biased_lock.cpp clock.cpp link_search.cpp
   record_heap.cpp stop_slot.cpp subtask_queue.cpp)
 taskscope_use_internals(engine_parts)
 taskscope_test_on_threads(engine_parts 2)

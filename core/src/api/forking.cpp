@@ -28,13 +28,13 @@ namespace {
   frame hook = hook_frame(scope, scope.line(), where.group);
   hook.anchor = &anchor;
   bool cancels = false;
-  const auto call = [&] {
+  const auto call = [&]() __attribute__((always_inline)) {
     call_in(self, hook, "on_fork()", [&] { cancels = scope.hooks->on_fork(scope.joiner, index); });
   };
   try {
     // In a plain TBB task, other tasks of its group would pass for the hook if they ran on top of
     // it.
-    acting_frame(where) != nullptr
+    usually(acting_frame(where) != nullptr)
         ? call()
         : bridge::isolate(make_tag(bridge::tag_kind::hook, scope.id), [&call] { call(); });
   } catch (const cancelled_error&) {
@@ -51,8 +51,8 @@ namespace {
   {
     hook_turn* const turn = scope.turn;
     if (turn != nullptr) turn->take(scope, self);
-    const finally give_up([&] {
-      if (turn != nullptr) turn->give_up(scope, self);
+    const finally give_up([&]() __attribute__((always_inline)) {
+      if (rarely(turn != nullptr)) turn->give_up(scope, self);
     });
     index = scope.forked.load(std::memory_order_relaxed);
     cancels = call_on_fork(self, where, scope, index);

@@ -12,7 +12,7 @@ class finally {
   explicit finally(F fn) noexcept : fn_(std::move(fn)) {}
   finally(const finally&) = delete;
   finally& operator=(const finally&) = delete;
-  ~finally() { fn_(); }
+  [[gnu::always_inline]] ~finally() { fn_(); }
 
  private:
   F fn_;

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr nanoseconds first_slice = 2ms;
+constexpr nanoseconds first_slice = 8ms;  // ending one costs about a hundredth of that
 constexpr nanoseconds longest_slice = 32ms;
 constexpr nanoseconds trial_slice = 200us;
 

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -30,22 +29,16 @@ struct steal_history {
 /// A batch that a helper has run.
 struct batch_report {
   std::size_t count;
-  std::uint32_t steps;                // its thread's forks and starts meanwhile
-  std::optional<nanoseconds> sample;  // empty if the timed subtask did not run here
-  bool takes_locks;                   // the joiner's, or that of the C library's heap
+  instant end;
+  std::optional<nanoseconds> sample;  // one body's time; empty if that subtask did not run here
+  nanoseconds lock_wait{};            // the thread's time_lost_to_locks at the end
 };
 
 class batch_sizer {
  public:
-  /// Starts the clock. `step` is how long the owner's forks and starts have been taking: a guess at
-  /// a subtask's length, until one has been timed.
-  explicit batch_sizer(nanoseconds step = worst_batch_cost) noexcept : body_(step) {}
-
-  /// Says that those steps were subtasks like the ones to be taken. If they were short, then what a
-  /// sample shows beyond that is the thief's cache misses.
-  void trust_step() noexcept {
-    if (body_ < least_promising / 2) longest_sample_ = 2 * body_;
-  }
+  /// `guess` stands for a subtask's length, until one has been timed.
+  explicit batch_sizer(instant start, nanoseconds guess = worst_batch_cost) noexcept
+      : last_(start), body_(guess) {}
 
   /// Lets it lose this much time before it stops paying.
   void grant(nanoseconds credit) noexcept { credit_ += credit; }
@@ -60,54 +53,38 @@ class batch_sizer {
     body_ = std::min(body_, known.body);
     // Its share is less than half by what the owner gets through while it comes and goes.
     const auto lead = static_cast<std::size_t>(known.lag / (known.each + nanoseconds{1}));
-    const std::size_t share = (queued + 1 - std::min(lead, queued - 1)) / 2;
-    return fitting(first_batch_time, known.each, std::min(share, largest_first_batch));
+    return batch_of(known.each, (queued + 1 - std::min(lead, queued - 1)) / 2);
   }
 
   void note(const batch_report& batch) noexcept {
-    const instant end = now();
-    const nanoseconds took = end - std::exchange(last_, end);
-    const nanoseconds lock_wait = time_lost_to_locks - lock_wait_;
-    lock_wait_ = time_lost_to_locks;
+    const nanoseconds took = batch.end - std::exchange(last_, batch.end);
+    const nanoseconds lock_wait = batch.lock_wait - std::exchange(lock_wait_, batch.lock_wait);
     const auto count = static_cast<nanoseconds::rep>(batch.count);
     each_ = took / count;
     // Subtasks that are only parked or skipped are no reason to stay for long.
-    body_ = batch.sample ? std::clamp(*batch.sample - unseen_cost, nanoseconds{}, longest_sample_)
-                         : body_ / 2;
-    // Subtasks may differ widely, and the sample be a short one. But nested scopes take time, and
-    // what no cache misses can explain went into some body.
-    const nanoseconds nested = least_step * (batch.steps - count);
-    const nanoseconds unexplained =
-        took - lock_wait - worst_batch_cost -
-        count * (batch.takes_locks ? worst_locking_cost : worst_plain_cost);
-    const nanoseconds useful =
-        std::min(std::max({body_ * count, nested, unexplained}), took - std::min(lock_wait, took));
+    body_ = batch.sample ? std::max(*batch.sample - unseen_cost, nanoseconds{}) : body_ / 2;
+    // The sample may be a short one, but what no cache misses can explain went into some body.
+    const nanoseconds at_work = std::max(took - lock_wait, nanoseconds{});
+    const nanoseconds unexplained = at_work - worst_batch_cost - count * worst_subtask_cost;
+    const nanoseconds useful = std::min(std::max(body_ * count, unexplained), at_work);
     // For each cache miss seen here there is about one more: the owner's, or in coming and going.
-    const nanoseconds seen = took - useful;
-    const nanoseconds lost =
-        seen + std::max(seen - own_cost - unseen_cost * (count - 1), nanoseconds{});
-    if (batches_ == 0) lag_ = lost;
-    credit_ = std::min(credit_ + useful - lost, most_credit);
-    ++batches_;
-    next_ = fitting(batch_time, each_, std::min(4 * batch.count, largest_batch));
+    const nanoseconds lost = 2 * (took - useful);
+    if (!std::exchange(has_run_, true)) lag_ = lost;
+    credit_ = std::min(credit_ + useful - lost, batch_time);
+    next_ = batch_of(each_, 4 * batch.count);
   }
 
   [[nodiscard]] std::size_t next_batch_size() const noexcept { return next_; }
 
-  /// Whether to take another batch. The first are too small to spread the cost of the visit, and
-  /// only have to show promise.
-  [[nodiscard]] bool wants_more() const noexcept {
-    return has_paid() || (batches_ <= trial_batches && shows_promise());
-  }
+  [[nodiscard]] bool has_paid() const noexcept { return has_run_ && credit_.count() >= 0; }
 
-  [[nodiscard]] bool shows_promise() const noexcept { return body_ >= least_promising; }
+  /// Whether a visit that spawned no TBB task, or took a larger batch, might pay.
+  [[nodiscard]] bool shows_promise() const noexcept { return body_ >= 2 * unseen_cost; }
 
   /// Whether so few would be done sooner by an owner that is getting on with its own.
   [[nodiscard]] bool leaves_to_owner(std::size_t queued) const noexcept {
     return queued == 1 && lag_ > each_;
   }
-
-  [[nodiscard]] bool has_paid() const noexcept { return batches_ != 0 && credit_.count() >= 0; }
 
   /// When the last batch ended.
   [[nodiscard]] instant time() const noexcept { return last_; }
@@ -117,39 +94,31 @@ class batch_sizer {
   }
 
  private:
-  static std::size_t fitting(nanoseconds time, nanoseconds each, std::size_t most) noexcept {
-    return std::clamp(static_cast<std::size_t>(time / (each + nanoseconds{1})), std::size_t{1},
-                      most);
+  static std::size_t batch_of(nanoseconds each, std::size_t most) noexcept {
+    const auto fitting = static_cast<std::size_t>(batch_time / (each + nanoseconds{1}));
+    return std::clamp(fitting, std::size_t{1}, std::min(most, largest_batch));
   }
 
   // Of a sample, this much is the clock itself, or is paid by the owner for each subtask moved.
   static constexpr nanoseconds unseen_cost{50};
-  static constexpr nanoseconds own_cost{250};  // of a batch of one, without any cache miss
-  static constexpr nanoseconds least_step{10};
+  // What cache misses can cost at most.
   static constexpr nanoseconds worst_batch_cost{2000};
-  static constexpr nanoseconds worst_plain_cost{150};  // for each subtask
-  static constexpr nanoseconds worst_locking_cost{800};
-  // A long subtask makes up for the tiny ones around it, but not for ever.
-  static constexpr nanoseconds most_credit{50'000};
-  static constexpr nanoseconds least_promising{100};
-  static constexpr std::size_t trial_batches = 2;
+  static constexpr nanoseconds worst_subtask_cost{150};
   // Batches grow until they take this long, which keeps the start order close to the fork order.
+  // A long subtask makes up for as much time lost on tiny ones.
   static constexpr nanoseconds batch_time{32'000};
-  static constexpr std::size_t largest_batch = 256;
-  static constexpr nanoseconds first_batch_time{12'000};
-  static constexpr std::size_t largest_first_batch = 16;
+  static constexpr std::size_t largest_batch = 256;  // it is taken under the owner's lock
 
-  instant last_ = now();
+  instant last_;
   nanoseconds lock_wait_ = time_lost_to_locks;
   const void* kind_ = nullptr;
   std::size_t queued_ = 0;
   nanoseconds body_;
-  nanoseconds longest_sample_ = nanoseconds::max();
   nanoseconds each_{};
   nanoseconds lag_{};
   nanoseconds credit_{};
-  std::size_t batches_ = 0;
   std::size_t next_ = 1;
+  bool has_run_ = false;
 };
 
 }  // namespace taskscope::detail

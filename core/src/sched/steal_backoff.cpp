@@ -42,12 +42,12 @@ batch_sizer steal_backoff::wait(const thread_state& self, std::size_t expected) 
     // The offer comes with the first fork. An owner that loses its lock during the others is slow.
     if (watching_ && expected > 1) pause_for(std::min<std::size_t>(expected, 16) * 16ns);
     prefetch();
-    return batch_sizer();
+    return batch_sizer(now());
   }
   sign_on();
   const nanoseconds step = time_steps(victim_, delay_);
   prefetch();
-  batch_sizer sizer(step);
+  batch_sizer sizer(now(), step);
   sizer.grant(delay_ / 32);  // so that a run of short subtasks does not hide the long ones
   return sizer;
 }

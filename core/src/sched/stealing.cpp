@@ -15,9 +15,6 @@ std::uint32_t steps_of(const thread_state& thread) noexcept {
 
 void run_batch(lane& here, const stolen_batch& work, batch_sizer& sizer) noexcept {
   const subtask_queue& batch = work.subtasks;
-  const std::uint32_t steps_before = steps_of(here.thread());
-  const bool takes_locks =
-      work.scope->needs != grade::plain || batch.front().ops->heap_alignment != 0;
   // Time the second subtask, if there is one: the first finds the caches cold.
   here.sample = batch.size() > 1 ? batch.front().next : &batch.front();
   here.sample_time.reset();
@@ -29,9 +26,9 @@ void run_batch(lane& here, const stolen_batch& work, batch_sizer& sizer) noexcep
   drain_in_context(here, unlimited);
   work.scope->prefetch_locked();
   sizer.note({.count = batch.size(),
-              .steps = steps_of(here.thread()) - steps_before,
+              .end = now(),
               .sample = here.sample_time,
-              .takes_locks = takes_locks});
+              .lock_wait = time_lost_to_locks});
 }
 
 std::size_t next_batch_size(const scope_node& scope, stay policy, const batch_sizer& sizer,
@@ -46,7 +43,7 @@ std::size_t next_batch_size(const scope_node& scope, stay policy, const batch_si
   if (scope.cancellation.recorded() != cause::none) return 0;
   // An owner that is busy with one long thing is not slowed by losing tiny ones.
   if (owner_is_stuck) return most;
-  return sizer.wants_more() && !sizer.leaves_to_owner(scope.own_lane.queue.size()) ? most : 0;
+  return sizer.has_paid() && !sizer.leaves_to_owner(scope.own_lane.queue.size()) ? most : 0;
 }
 
 // Replaces the batch, which has been run.
@@ -98,7 +95,7 @@ void leave(helper& here) noexcept {
 }
 
 bool help_with(helper& here, const stolen_batch& work, stay policy) noexcept {
-  batch_sizer sizer;
+  batch_sizer sizer(now());
   work_as(here, work, policy, sizer);
   leave(here);
   return sizer.has_paid();

@@ -157,7 +157,6 @@ class thief {
     const bool declines = must_decline(self_, point);
     const bool may_take = !declines && !taken.here;
     if (lane* const source = find_work(point); source != nullptr && may_take) {
-      if (source->floor == victim_.top) sizer.trust_step();
       const subtask_queue& queue = source->queue;
       taken.work = steal(*source, sizer.begin(queue.front().ops, queue.size(), history));
       taken.is_queue_deep = queue.size() > taken.work.subtasks.size();
