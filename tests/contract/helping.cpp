@@ -262,6 +262,42 @@ TEST_CASE("helpers that came from another arena for one scope get no subtask of 
   CHECK(astray == 0);
 }
 
+TEST_CASE("an owner in a TBB wait goes on stealing while its own subtask is queued" *
+          needs_threads(2)) {
+  with_threads(2, [] {
+    tbb::task_group worker;
+    tbb::task_group awaited;
+    gate spawned;
+    gate released;
+    worker.run([&] {
+      awaited.run([] {});
+      spawned.arrive();
+      released.hold();
+    });
+    spawned.hold();
+    auto scope = ts::open();
+    scope.fork([] {});
+    awaited.wait();
+    CHECK_FALSE(released.is_open());
+    released.arrive();
+    scope.join();
+    worker.wait();
+  });
+}
+
+TEST_CASE("a fork from an arena without workers does not keep later ones from them" *
+          needs_threads(2)) {
+  gate ran;
+  on_another_thread([&] {
+    auto own = ts::open();
+    tbb::task_arena(1).execute([&] { own.fork([] {}); });
+    own.fork([&] { ran.arrive(); });
+    ran.hold();
+    CHECK(ran.is_open());
+    own.join();
+  });
+}
+
 // Forks subtasks that last longer than a thief's time slice, and stays busy until all have run.
 void leave_to_others(int count) {
   gate all_ran(count);

@@ -154,4 +154,14 @@ TEST_CASE("interruptible throws if its context was cancelled by hand and leaves 
   });
 }
 
+TEST_CASE("an algorithm that is given the current context may throw") {
+  const auto fail = [] {
+    tbb::parallel_for(
+        0, 4, [](int /*index*/) { throw planted_error("planned"); }, *tbb::task::current_context());
+  };
+  thrown<planted_error>([&] { ts::interruptible(fail); });
+  thrown<ts::cancelled_error>([&] { in_subtask(fail); });
+  in_subtask([] { CHECK(count_steps_of_parallel_for() == 1000); });
+}
+
 }  // namespace contract::interruptible

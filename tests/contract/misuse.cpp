@@ -89,8 +89,11 @@ TEST_CASE("scopes that coroutines keep open across co_await get a message that s
 }
 
 TEST_CASE("a subtask whose coroutine suspends in a scope fails with a message that says so") {
-  std::unique_ptr<coroutine> suspended;
-  const auto start = [&] { suspended.reset(new coroutine(suspend_in_scope())); };
+  struct holder {
+    coroutine kept = suspend_in_scope();
+  };
+  std::unique_ptr<holder> suspended;
+  const auto start = [&] { suspended = std::make_unique<holder>(); };
   check_says(thrown<ts::structure_error>([&] { ts::all(start); }), {"left open", "co_await"});
 }
 

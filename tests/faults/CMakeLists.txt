@@ -15,5 +15,9 @@ add_test(NAME faults.membarrier_withdrawn COMMAND faults --threads=2 --no-skip
 add_executable(without_membarrier without_membarrier.cpp)
 add_test(NAME faults.membarrier_refused COMMAND without_membarrier $<TARGET_FILE:property> --threads=2)
 
+if(TASKSCOPE_PORTABLE)
+  add_test(NAME faults.membarrier_fatal COMMAND without_membarrier --fatal $<TARGET_FILE:property> --threads=2)
+endif()
+
 set_tests_properties(faults.no_timer faults.membarrier_withdrawn faults.membarrier_refused
   PROPERTIES TIMEOUT 300)

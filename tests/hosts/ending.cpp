@@ -2,10 +2,12 @@
 
 #include <doctest/doctest.h>
 #include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
 #include <chrono>
+#include <latch>
 #include <new>
 #include <taskscope/taskscope.hpp>
 #include <thread>
@@ -64,6 +66,21 @@ TEST_CASE("tbb::finalize returns after a join beneath a newer task with no worke
     newer.wait();
   }
   CHECK(tbb::finalize(scheduler, std::nothrow));
+}
+
+TEST_CASE("tbb::finalize succeeds after a joiner has helped with a long algorithm") {
+  std::latch started(1);
+  auto scope = taskscope::open();
+  scope.fork([&] {
+    started.count_down();
+    tbb::parallel_for(0, 100,
+                      [](int) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); });
+  });
+  if (tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) > 1)
+    started.wait();
+  scope.join();
+  scope.close();
+  CHECK(finalizes());
 }
 
 TEST_CASE("tbb::finalize succeeds after scopes that were given an arena") {

@@ -12,7 +12,7 @@
 namespace taskscope {
 
 namespace detail {
-void run_as_task(options& settings, call_site site, function_ref fn);
+void run_in_region(options& settings, call_site site, function_ref fn);
 }
 
 /// Calls `fn` on this thread as a task with the name, deadline and stop token in `settings`, which
@@ -24,7 +24,7 @@ template <std::invocable F>
 auto call_as_task(options settings, F&& fn, call_site site = std::source_location::current()) {
   return detail::call_through(
       site.form != nullptr ? site.form : "call_as_task()",
-      [&](detail::function_ref body) { detail::run_as_task(settings, site, body); },
+      [&](detail::function_ref body) { detail::run_in_region(settings, site, body); },
       std::forward<F>(fn));
 }
 

@@ -30,7 +30,7 @@ struct options {
   any_duration reserve = std::chrono::nanoseconds::zero();
   /// Cancels the scope when stopped; join() then throws cancelled_error.
   std::stop_token stop{};
-  /// The only arena in which subtasks run; it must outlive the scope. Null: the owner's arena.
+  /// The only arena in which subtasks run; the scope keeps it alive. Null: the owner's arena.
   tbb::task_arena* arena = nullptr;
   /// Gives each subtask a thread of its own. Together with arena it is std::invalid_argument.
   thread_factory threads{};

@@ -15,9 +15,10 @@ namespace taskscope {
 
 /// One open scope, or one within() call. The counts are approximate while work runs.
 struct scope_info {
-  std::string name;                           ///< From options, else the one-line form, else empty.
-  std::source_location location;              ///< Where it was opened; empty for all() and any().
-  std::chrono::steady_clock::duration age{};  ///< To within a few milliseconds.
+  std::string name;               ///< From options, else the one-line form, else empty.
+  std::source_location location;  ///< Where it was opened; empty for all() and any().
+  /// To within a few milliseconds. A deeply nested scope without options may show an outer one's.
+  std::chrono::steady_clock::duration age{};
   /// Until its own or inherited deadline; negative once that has passed.
   std::optional<std::chrono::steady_clock::duration> time_left;
   std::optional<cancel_reason> cancelled;  ///< Where its cancellation began.

@@ -25,14 +25,15 @@ namespace this_task {
 void throw_if_cancelled();
 
 /// A token that is stopped when the task is cancelled. Its callbacks run on the cancelling thread,
-/// so keep them short, and do not fork, join or close in them. In a plain TBB task, and outside any
-/// scope, the token is never stopped.
+/// or at a deadline on a pool thread, and may not fork, join or close. In a plain TBB task, and
+/// outside any scope, the token is never stopped.
 [[nodiscard]] std::stop_token stop_token();
 
 /// The earliest deadline of the scopes around the task.
 [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() noexcept;
 
 /// Sleeps, while a spare thread stands in. Throws cancelled_error as soon as the task is cancelled.
+/// A spare thread's current_thread_index() may be that of another running subtask.
 void sleep_until(any_time_point time);
 
 /// As sleep_until(), for a duration.
@@ -51,13 +52,14 @@ void run_shielded(function_ref fn);
 
 /// Calls `fn` here, and returns its result. Meanwhile a spare thread runs the unstarted subtasks of
 /// the scopes around this task and of those it has open. Wrap any call that waits in it.
+/// A spare thread's current_thread_index() may be that of another running subtask.
 template <std::invocable F>
 auto blocking(F&& fn) {
   return detail::call_through("blocking()", detail::run_blocking, std::forward<F>(fn));
 }
 
 /// Calls `fn` here, out of reach of enclosing cancellation and deadlines, and returns its result.
-/// TBB algorithms inside it run to their end.
+/// TBB algorithms inside it run to their end, even inside interruptible().
 /// @throws structure_error if `fn` leaves a scope open.
 template <std::invocable F>
 auto shielded(F&& fn) {

@@ -53,7 +53,7 @@ class region {
 
 }  // namespace
 
-void run_as_task(options& settings, call_site site, function_ref fn) {
+void run_in_region(options& settings, call_site site, function_ref fn) {
   thread_state& self = this_thread();
   frame next = surroundings(self.here());
   region call(self, next, settings, site);

@@ -193,9 +193,9 @@ template <grade Grade>
 [[gnu::always_inline]] inline void fork(scope_node& scope, subtask_record& record,
                                         dependencies* inputs) {
   const bool is_owner = is_owners_next_call(scope, *current_thread, stack_position());
-  if (is_owner && usually(scope.needs == grade::plain)) {
+  if (is_owner && usually(scope.level == grade::plain)) {
     fork_as_owner<grade::plain>(scope, record, inputs);
-  } else if (is_owner && scope.needs == grade::hooked) {
+  } else if (is_owner && scope.level == grade::hooked) {
     fork_hooked(scope, record, inputs);
   } else {
     fork_in_general(scope, record, stack_position());

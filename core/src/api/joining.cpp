@@ -75,7 +75,8 @@ template <grade Grade>
   enter_context_of(scope.own_lane, scope.own_lane.isolation(), run_own_lane<Grade>{scope});
 }
 
-// Without rules, no subtask has run in the scope's own lane before.
+// For a scope without rules. Nothing is left that was spawned under its lane's tag before: only an
+// unwinding handle can have run that lane, and then the scope is cancelled.
 template <grade Grade>
 [[gnu::always_inline]] inline bool join_as(scope_node& scope) {
   scope.enter(scope_phase::joining);
@@ -113,8 +114,8 @@ bool scope_base::join() {
       !(is_owners_next_call(scope, *home_, stack_position()) || is_plainly_owned(scope))) {
     return join_in_general(scope);
   }
-  if (usually(scope.needs == grade::plain)) return join_as<grade::plain>(scope);
-  return scope.needs == grade::hooked ? join_hooked(scope) : join_in_general(scope);
+  if (usually(scope.level == grade::plain)) return join_as<grade::plain>(scope);
+  return scope.level == grade::hooked ? join_hooked(scope) : join_in_general(scope);
 }
 
 void scope_base::fail(const std::exception_ptr& cause) { throw_failed(*node_, cause); }

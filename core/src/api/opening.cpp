@@ -62,7 +62,7 @@ void take_rules(scope_node& node, options& settings) {
                                        .max_pending = settings.max_pending,
                                        .any_task_may_fork = settings.any_task_may_fork};
   node.rules = &rules;
-  node.needs = grade::full;
+  node.level = grade::full;
   if (settings.arena != nullptr) {
     rules.arena = &extras.arena.emplace(*settings.arena, work_as_agent);
     extras.own_lineage.width = settings.arena->max_concurrency();
@@ -98,10 +98,10 @@ void set_up_hooks(scope_node& node) {
   if (settings != nullptr || needs_details(*node.thread)) {
     node.mark_for_reset();
     fill_details(node, extras_of(node).details, settings);
-    if (node.observers() != nullptr) node.needs = grade::full;
+    if (node.observers() != nullptr) node.level = grade::full;
     if (settings != nullptr) take_rules(node, *settings);
   }
-  if (node.needs != grade::plain) set_up_hooks(node);
+  if (node.level != grade::plain) set_up_hooks(node);
 }
 
 // A node with all that does not depend on the frame that it is opened in.
@@ -111,7 +111,7 @@ void set_up_hooks(scope_node& node) {
   scope_node& node = pop_node(self);
   node.joiner = joiner;
   node.hooks = &hooks;
-  node.needs = hooks.plain ? grade::plain : grade::hooked;
+  node.level = hooks.plain ? grade::plain : grade::hooked;
   node.forked.store(0, std::memory_order_relaxed);
   node.own_lane.finished.store(0, std::memory_order_relaxed);
   begin_opening(node, where, site);

@@ -17,7 +17,8 @@ namespace taskscope::detail {
 }
 
 /// The same for a call at `stack`, if that shows without asking TBB for its context. A TBB task
-/// that ran on top of the owner would be deeper in the stack than the owner's last call was.
+/// on top of the owner would have to call from the very depth of the owner's last call to pass for
+/// it, and then only a wrong_owner_error is lost.
 [[gnu::always_inline]] inline bool is_owners_next_call(const scope_node& scope,
                                                        const thread_state& self,
                                                        std::uintptr_t stack) noexcept {

@@ -23,7 +23,7 @@ void call_in_same_group(thread_state& self, place where, const frame& next, cons
   const context_pool::lease child(self.contexts, context_use::bound,
                                   floating_point_mode::current());
   // Whoever cancels the current context by hand in there means the caller's group.
-  const finally pass_on([&] {
+  const finally cancel_callers_group([&] {
     if (child.get().is_group_execution_cancelled()) where.group->cancel_group_execution();
   });
   call_under(child.get(), self, next, who, fn);

@@ -3,7 +3,7 @@
 // Hearing of the cancellation of a plain TBB group.
 //
 // TBB has no callback for it. Running code finds out by asking, but a sleeper or a stop token must
-// be told. So while there is one, the timer asks each such group once a millisecond.
+// be told. So while there is one, the timer asks each such group every 1.5 ms.
 
 #include <cstdint>
 

@@ -18,7 +18,8 @@ constexpr nanoseconds first_slice = 8ms;  // ending one costs about a hundredth 
 constexpr nanoseconds longest_slice = 32ms;
 constexpr nanoseconds trial_slice = 200us;
 
-// Returns when the timer ended the wait, or `never` if something else did.
+}  // namespace
+
 instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slice) noexcept {
   struct limit {
     wake_signal& signal;
@@ -36,8 +37,6 @@ instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slic
   if (state.rang != never) signal.take();
   return state.rang;
 }
-
-}  // namespace
 
 bool algorithm_help::run(wake_signal& signal, bridge::tag isolation) noexcept {
   if (slice_ == 0ns) {

@@ -12,6 +12,10 @@
 
 namespace taskscope::detail {
 
+/// Runs tasks spawned under `isolation` until the signal is raised, or for `slice`. Returns when
+/// the timer ended the wait, or `never` if something else did.
+instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slice) noexcept;
+
 class algorithm_help {
  public:
   /// Runs tasks spawned under `isolation`, until the signal is raised or the slice has ended.

@@ -25,7 +25,7 @@ struct arena_access::shared {
       static_cast<void>(tbb::task::current_context());  // joining TBB may sleep, so it comes first
       self->agent_number.store(os::thread_number(), std::memory_order_relaxed);
       self->began_to_enter.store(now(), std::memory_order_release);
-      execute_in(arena, [&] { held = self->work_inside(agent); });
+      bridge::execute_in(arena, [&] { held = self->work_inside(agent); });
     }
     self->agent_is_out.store(false, std::memory_order_release);
     self->wake_joiner();
@@ -96,7 +96,7 @@ void arena_access::connect(scope_node& scope) {
   const auto keep = [state = shared_] { state->keep_current_arena(); };
   // Tasks in its queue keep an arena alive, but only if it would get a worker for them.
   if (is_inside(given) || (given.max_concurrency() > 1 && bridge::excludes_workers(given))) {
-    return execute_in(given, [&] { keep(); });
+    return bridge::execute_in(given, [&] { keep(); });
   }
   send_agent();
   wait_for_agent();

@@ -112,10 +112,10 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
   thread_state& self = here.thread();
   const exception_baseline baseline(self);
   bridge::isolate(here.isolation(), [&] {
-    if (here.scope.needs == grade::plain) {
-      run_queue<grade::plain, runs_as::helper>(self, here.scope, here, most);
+    if (here.scope.level == grade::plain) {
+      run_queue<grade::plain, runs_as::anyone>(self, here.scope, here, most);
     } else {
-      run_queue<grade::full, runs_as::helper>(self, here.scope, here, most);
+      run_queue<grade::full, runs_as::anyone>(self, here.scope, here, most);
     }
   });
 }

@@ -42,8 +42,8 @@ struct claimed {
           usually(!here.source.withdrawn.load(std::memory_order_acquire)));
 }
 
-/// Whose lane is being run: a helper times one subtask of each batch.
-enum class runs_as : bool { owner, helper };
+/// What the loop may assume. Any lane but the owner's may have a subtask to time.
+enum class runs_as : bool { owner, anyone };
 
 template <grade Grade, runs_as Role>
 [[gnu::always_inline]] inline void run(thread_state& self, scope_node& scope, thread_state& home,
@@ -55,7 +55,7 @@ template <grade Grade, runs_as Role>
        (rarely(scope.observers() != nullptr) || rarely(scope.rules->threads != nullptr)))) {
     if (!admit(here, record)) return;
   }
-  const bool timed = Role == runs_as::helper && rarely(&record == here.sample);
+  const bool timed = Role == runs_as::anyone && rarely(&record == here.sample);
   const instant start = timed ? now() : instant{};
   const bool returned = attempt([&] { record.ops->invoke(record); },
                                 [&](const failure& caught) { here.thrown = caught; });
@@ -72,8 +72,9 @@ template <grade Grade, runs_as Role>
   }
 }
 
-/// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false; then
-/// it usually calls `at_end`, which saves the caller taking the lock again.
+/// Makes the next subtask the lane's current one. Null if there is none, or `go_on` is false; then,
+/// unless it has a joiner to wake, it calls `at_end` under the lock, to save the caller taking
+/// that.
 template <std::invocable AtEnd>
 [[gnu::always_inline]] inline claimed claim(thread_state& self, lane& here, bool go_on,
                                             AtEnd at_end) noexcept {

@@ -35,7 +35,7 @@ class search {
   bool visit_lane(lane& runs) noexcept {
     const void* const domain = runs.task.inherited->domain;
     const bool is_own = domain == plan_.domain;
-    if (!is_own && domain != plan_.agents) return false;
+    if (!is_own && domain != plan_.agents_domain) return false;
     last_ = nullptr;
     if (can_steal(runs)) {
       prospects_in(runs).has_subtask = true;
@@ -45,7 +45,7 @@ class search {
     }
     runs.offers->ask_for_notice();
     const thread_state& thread = runs.thread();
-    if (!runs.is_running() || thread.is_stand_in || (is_own && !plan_.has_slot)) return false;
+    if (!runs.is_running() || thread.has_private_arena || (is_own && !plan_.has_slot)) return false;
     if (thread.blocked != 0) {
       runs.has_waiting_joiner = true;
       return false;

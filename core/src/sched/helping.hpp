@@ -17,10 +17,10 @@ struct prospects {
 };
 
 struct search_plan {
-  const void* domain;               // where the searcher can run subtasks; may be null
-  bool has_slot;                    // in that arena, and so can help with TBB algorithms there
-  const void* agents = nullptr;     // where an agent could; may be null
-  bool assumes_algorithms = false;  // if oneTBB does not tell of them
+  const void* domain;                   // where the searcher can run subtasks; may be null
+  bool has_slot;                        // in that arena, and so can help with TBB algorithms there
+  const void* agents_domain = nullptr;  // where an agent could; may be null
+  bool assumes_algorithms = false;      // if oneTBB does not tell of them
 };
 
 struct findings {

@@ -36,7 +36,8 @@ inline void announce_to_joiners(const steal_point& point, const void* domain) no
 inline void wake_algorithm_helpers(const steal_point& point) noexcept {
   for (const steal_point* next = &point; next != nullptr; next = next->upstream()) {
     scope_node& scope = next->base().scope;
-    if (next->base().is_helper() && (!scope.thread->is_stand_in || scope.rules->arena != nullptr)) {
+    if (next->base().is_helper() &&
+        (!scope.thread->has_private_arena || scope.rules->arena != nullptr)) {
       wake_joiner(scope);
     }
   }

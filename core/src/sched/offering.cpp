@@ -12,11 +12,6 @@
 namespace taskscope::detail {
 namespace {
 
-steal_request request_for(const steal_point& point, bridge::seat seat) noexcept {
-  const lane& base = point.base();
-  return {serve_spawned, &base.thread(), base.link.id, &base.scope, seat};
-}
-
 [[gnu::always_inline]] inline void tell_waiters(steal_point& point) noexcept {
   const lineage& line = *point.base().task.inherited;
   announce_to_joiners(point, line.domain);
@@ -69,7 +64,14 @@ bool leave_to_watcher(thread_state& self, steal_point& point, bridge::seat seat)
   // Taking a runner from beneath a newer task leaves a hole in the deque, which only a worker
   // clears.
   runner* const fresh = admits_workers() ? self.runners.acquire() : nullptr;
-  if (fresh == nullptr) return;
+  if (fresh == nullptr) {
+    // A thread's own code may have forked from another arena. Its next fork must try again.
+    if (tbb::this_task_arena::max_concurrency() < point.base().task.inherited->width) {
+      const owner_guard guard(self);
+      point.ask_for_notice();
+    }
+    return;
+  }
   runner* unused = fresh;
   if (const owner_guard guard(self); point.begin_offer()) {
     unused = point.transition_to_spawned(*fresh);
@@ -94,6 +96,11 @@ void announce(scope_node& scope, Change change) noexcept {
 }
 
 }  // namespace
+
+steal_request request_for(const steal_point& point, bridge::seat seat, bool is_awaited) noexcept {
+  const lane& base = point.base();
+  return {serve_spawned, &base.thread(), base.link.id, &base.scope, seat, is_awaited};
+}
 
 [[gnu::noinline]] void offer(steal_point& point) noexcept {
   if (rarely(remote_arena(point) != nullptr)) return offer_from_afar(point, nullptr);

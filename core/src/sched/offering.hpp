@@ -9,6 +9,10 @@
 
 namespace taskscope::detail {
 
+/// What asks a thief to come to the steal point.
+[[nodiscard]] steal_request request_for(const steal_point& point, bridge::seat seat,
+                                        bool is_awaited = true) noexcept;
+
 /// Tells thieves, joiners and spare threads of work. For the steal point's thread, without its
 /// lock.
 void offer(steal_point& point) noexcept;

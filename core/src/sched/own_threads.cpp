@@ -86,7 +86,7 @@ void own_threads::run(handover& place) noexcept {
     scope_node& scope = *place.work.scope;
     scope.hold();  // for launch(); the subtask's own hold makes this safe
     thread_state& self = adopt(std::move(place.state));
-    self.is_stand_in = true;
+    self.has_private_arena = true;
     private_arena().execute(scope.line().width,
                             [&] { help_with(self, place.work, stay::not_at_all); });
     launch(scope);

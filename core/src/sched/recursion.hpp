@@ -17,7 +17,7 @@ void serve_spawned(const steal_request& request) noexcept;
 void serve_enqueued(const steal_request& request) noexcept;
 
 /// What a spare thread does for a tree, given its spare_demand.
-void stand_in(void* demand) noexcept;
+void work_as_spare(void* demand) noexcept;
 
 /// Closes this thread's scopes that are newer than the link with this id, newest first.
 void close_since(thread_state& self, std::uint64_t id) noexcept;

@@ -137,7 +137,7 @@ void spare_demand::staff(std::unique_lock<std::mutex>& lock) noexcept {
   if (has_pass_.exchange(false) || process_wide<budget>().admits(*this)) {
     ++spares_;
     lock.unlock();
-    if (start_on_pool(stand_in, this)) return;
+    if (start_on_pool(work_as_spare, this)) return;
     replace_spare();
   }
   root_.release();

@@ -20,12 +20,12 @@ void run_subtasks(thread_state& self, spare_demand& tree) noexcept {
 
 }  // namespace
 
-void stand_in(void* demand) noexcept {
+void work_as_spare(void* demand) noexcept {
   auto& tree = *static_cast<spare_demand*>(demand);
   if (thread_state* const self = try_this_thread()) {
-    self->is_stand_in = true;
+    self->has_private_arena = true;
     run_subtasks(*self, tree);
-    self->is_stand_in = false;
+    self->has_private_arena = false;
     leave_tbb();  // first, as the program may finalize once the root has closed
   } else {
     tree.replace_spare();

@@ -9,8 +9,9 @@
 #include <array>
 #include <optional>
 #include <span>
-#include <thread>
 
+#include "sched/declining.hpp"
+#include "sched/offering.hpp"
 #include "sched/recursion.hpp"
 #include "sched/steal_backoff.hpp"
 #include "sched/stealing.hpp"
@@ -26,21 +27,9 @@ constexpr nanoseconds longest_stay = 3200us;
 
 [[gnu::tls_model("initial-exec")]] thread_local constinit steal_history history;
 
-// Whether this thread, which is in a TBB wait without isolation, must leave the work alone: the
-// code beneath that wait may hold a lock that the work needs. That goes for all work on top of a
-// subtask or hook, which gets here through task_arena::execute() or a flow graph; and for a scope's
-// work on top of its owner.
-bool must_decline(const thread_state& self, const steal_point& point) noexcept {
-  if (self.top == &self.bottom) return self.running->hook;
-  for (const steal_point* next = &point; next != nullptr; next = next->upstream()) {
-    if (&next->base().thread() == &self) return true;
-  }
-  return is_in_subtask(self);
-}
-
 // In this thread's deque the request would be popped again at once, ahead of the tasks that the
 // thread is waiting for, and of those that others have enqueued.
-void pass_on(steal_request request) noexcept {
+void send_to_shared_queue(steal_request request) noexcept {
   request.serve = serve_enqueued;
   enqueue(request);
 }
@@ -48,7 +37,7 @@ void pass_on(steal_request request) noexcept {
 // Leaves the request in this thread's deque, for when the thread is back in TBB.
 void take_up_later(thread_state& self, const steal_request& request) noexcept {
   runner* const carrier = self.runners.acquire();
-  if (carrier == nullptr) return pass_on(request);
+  if (carrier == nullptr) return send_to_shared_queue(request);
   carrier->spawn(request, bridge::current_seat());
   self.runners.release(*carrier);
 }
@@ -56,7 +45,7 @@ void take_up_later(thread_state& self, const steal_request& request) noexcept {
 // The scope is over, but the next may be as short, and each runner that is stolen slows the victim.
 // A thief that watches it instead needs none.
 void watch_after_recall(steal_request request) noexcept {
-  request.is_late = request.is_awaited = false;
+  request.was_recalled = request.is_awaited = false;
   if (thread_state* const self = try_this_thread()) take_up_later(*self, request);
 }
 
@@ -80,10 +69,10 @@ class relays {
     }
   }
 
-  /// Returns whether another thread has taken the first, and with it the request.
+  /// Returns whether the first has come back. If not, another thread has it, and so the request.
   bool take_back() noexcept {
     take_back(runners_[1]);
-    return !take_back(runners_[0]);
+    return take_back(runners_[0]);
   }
 
  private:
@@ -142,7 +131,7 @@ class thief {
       }
     }
     for (const std::optional<steal_request>& request : left) {
-      if (request) pass_on(*request);
+      if (request) send_to_shared_queue(*request);
     }
     if (!taken.here) return;
     work_on(taken, sizer);
@@ -173,17 +162,17 @@ class thief {
       return std::nullopt;
     }
     declined_ = declined_ || declines;
-    return request_for(point, true);
+    return request_for(point, seat_);
   }
 
   void work_on(theft& taken, batch_sizer& sizer) noexcept {
     // In an arena of two, the victim has the other slot.
-    const bool has_third =
+    const bool has_room_for_more =
         request_ && (seat_ == nullptr || tbb::this_task_arena::max_concurrency() > 2);
     std::optional<relays> others;
-    if (has_third) others.emplace(self_, *request_, taken.is_queue_deep ? 2 : 1);
+    if (has_room_for_more) others.emplace(self_, *request_, taken.is_queue_deep ? 2 : 1);
     work_as(*taken.here, taken.work, stay::while_it_pays, sizer, leave_by_);
-    if (others && others->take_back()) request_->is_awaited = false;
+    if (others && !others->take_back()) request_->is_awaited = false;
     history = sizer.history();
   }
 
@@ -215,7 +204,7 @@ class thief {
     steal_request request = *std::exchange(request_, std::nullopt);
     request.handed_back = now();
     request.time_slice = takes_enqueued_ ? time_slice_ : 0ns;
-    takes_enqueued_ ? pass_on(request) : take_up_later(self_, request);
+    takes_enqueued_ ? send_to_shared_queue(request) : take_up_later(self_, request);
   }
 
   // The caller of the rest holds the victim's lock.
@@ -238,16 +227,11 @@ class thief {
   const lane* keep_request_if_needed(steal_point& point, bool is_awaited) noexcept {
     const lane* const source = find_work(point);
     if (source != nullptr) {
-      request_ = request_for(point, is_awaited);
+      request_ = request_for(point, seat_, is_awaited);
     } else if (is_awaited) {
       point.transition_to_idle();
     }
     return source;
-  }
-
-  [[nodiscard]] steal_request request_for(const steal_point& point,
-                                          bool is_awaited) const noexcept {
-    return {serve_spawned, &victim_, point.base().link.id, &point.base().scope, seat_, is_awaited};
   }
 
   thread_state& self_;
@@ -267,14 +251,14 @@ bool try_to_serve(const steal_request& request, bool takes_enqueued) noexcept {
     count_up(self->requests_served);
     return thief(*self, request, takes_enqueued).run();
   }
-  if (admits_workers()) pass_on(request);
+  if (admits_workers()) send_to_shared_queue(request);
   return false;
 }
 
 }  // namespace
 
 void serve_spawned(const steal_request& request) noexcept {
-  if (request.is_late) return watch_after_recall(request);
+  if (request.was_recalled) return watch_after_recall(request);
   // Only a thread's outermost TBB loop takes enqueued tasks, and oneTBB does not tell which that
   // is. But it is the one that is least deep in the stack. A wrong guess only costs this thread's
   // help.
@@ -285,8 +269,7 @@ void serve_spawned(const steal_request& request) noexcept {
 }
 
 void serve_enqueued(const steal_request& request) noexcept {
-  // A thread that had to decline would take it again at once, so leave it to others for a moment.
-  if (!try_to_serve(request, true)) std::this_thread::sleep_for(50us);
+  if (!try_to_serve(request, true)) stand_back();
 }
 
 }  // namespace taskscope::detail

@@ -36,11 +36,11 @@ class waiter {
       : scope_(scope),
         self_(*scope.thread),
         goal_(wanted),
-        plan_{.domain = scope.line().domain, .has_slot = !self_.is_stand_in} {
+        plan_{.domain = scope.line().domain, .has_slot = !self_.has_private_arena} {
     if (scope.rules->arena == nullptr || scope.rules->arena->is_caller_inside()) return;
     // Descendants may have come back to the arena that the owner is in.
     const frame around = surroundings(self_.here());
-    plan_.agents =
+    plan_.agents_domain =
         std::exchange(plan_.domain, around.in_domain ? around.inherited->domain : nullptr);
   }
 
@@ -72,7 +72,7 @@ class waiter {
   static constexpr nanoseconds longest_spin = 64us;
   static constexpr nanoseconds longest_rest = 32ms;
 
-  [[nodiscard]] bool is_outside() const noexcept { return plan_.agents != nullptr; }
+  [[nodiscard]] bool is_outside() const noexcept { return plan_.agents_domain != nullptr; }
 
   // With `own_work` comes one of the scope's slots.
   status inspect() noexcept {

@@ -4,15 +4,17 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "os/process_wide.hpp"
 #include "tbb/bridge.hpp"
 
 namespace taskscope::detail {
 namespace {
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit entry_detector* newest_detector = nullptr;
 
 bool workers_are_allowed() noexcept {
   return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) > 1;
@@ -68,6 +70,20 @@ bool admits_workers(const tbb::task_arena* arena) noexcept {
   return has_room && workers_are_allowed();
 }
 
+entry_detector::entry_detector(tbb::task_arena& arena)
+    : task_scheduler_observer(arena), outer_(std::exchange(newest_detector, this)) {}
+
+entry_detector::~entry_detector() {
+  observe(false);
+  newest_detector = outer_;
+}
+
+void entry_detector::on_scheduler_entry(bool /*is_worker*/) {
+  for (const entry_detector* own = newest_detector; own != nullptr; own = own->outer_) {
+    if (own == this) seen_ = true;
+  }
+}
+
 steal_detector::steal_detector() {
   tbb::task_arena(1).execute([this] { detector_.observe(true); });  // from outside the arena
 }
@@ -76,17 +92,6 @@ bool is_inside(tbb::task_arena& arena) {
   entry_detector detector(arena);
   detector.observe(true);
   return detector.has_seen_this_thread();
-}
-
-void execute_in(tbb::task_arena& arena, function_ref body) noexcept {
-  // oneTBB orders the hand-over both ways, but ThreadSanitizer cannot see into it.
-  std::atomic<const function_ref*> handed;
-  handed.store(&body, std::memory_order_release);
-  arena.execute([&handed] {
-    (*handed.load(std::memory_order_acquire))();
-    handed.store(nullptr, std::memory_order_release);
-  });
-  handed.load(std::memory_order_acquire);
 }
 
 void private_arena::execute(int width, function_ref body) noexcept {

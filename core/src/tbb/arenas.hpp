@@ -7,7 +7,6 @@
 
 #include <optional>
 #include <taskscope/detail/function_ref.hpp>
-#include <thread>
 
 namespace taskscope::detail {
 
@@ -40,17 +39,15 @@ class tbb_visit {
 /// otherwise before the next task that it steals there.
 class entry_detector final : public tbb::task_scheduler_observer {
  public:
-  explicit entry_detector(tbb::task_arena& arena) : task_scheduler_observer(arena) {}
-  ~entry_detector() override { observe(false); }
+  explicit entry_detector(tbb::task_arena& arena);
+  ~entry_detector() override;
 
   [[nodiscard]] bool has_seen_this_thread() const noexcept { return seen_; }
 
  private:
-  void on_scheduler_entry(bool /*is_worker*/) override {
-    if (std::this_thread::get_id() == thread_) seen_ = true;
-  }
+  void on_scheduler_entry(bool is_worker) override;
 
-  const std::thread::id thread_ = std::this_thread::get_id();
+  entry_detector* outer_;  // in its thread's list, so that other threads need not look into it
   bool seen_ = false;
 };
 
@@ -67,9 +64,6 @@ class steal_detector {
 
 /// Whether this thread is in `arena`.
 [[nodiscard]] bool is_inside(tbb::task_arena& arena);
-
-/// task_arena::execute(), which may call `body` on another thread. `body` must not throw.
-void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
 
 /// Where a thread that is not one of TBB's runs subtasks. It cannot be given a slot in their own
 /// arena, so it gets another of the same width. That one takes no workers while those are far

@@ -58,8 +58,20 @@ void run_as_task(context& group, function_ref body) noexcept {
   for (bool ran = false; !ran;) {
     d1::wait_context count(1);
     auto task = task_for_this_thread(body, count, ran);
-    r1::execute_and_wait(task, group, count, group);
+    r1::execute_and_wait(task, group, count, context_without_error());
   }
+}
+
+void execute_in(tbb::task_arena& arena, function_ref body) noexcept {
+  // oneTBB orders the hand-over both ways, but ThreadSanitizer cannot see into it.
+  std::atomic<const function_ref*> handed;
+  delegate call([&handed] {
+    (*handed.load(std::memory_order_acquire))();
+    handed.store(nullptr, std::memory_order_release);
+  });
+  handed.store(&body, std::memory_order_release);
+  r1::execute(arena, call);
+  handed.load(std::memory_order_acquire);
 }
 
 seat current_seat() noexcept {
@@ -103,8 +115,8 @@ void run_leftover_tasks(tbb::task_arena& arena) noexcept {
 }
 
 void latch::wait(tag isolation) noexcept {
-  context unused(context::isolated);  // a wait only asks it for an exception to rethrow
-  isolate(isolation, [&] { r1::wait(count_, unused); });
+  const auto run_tasks = [this] { r1::wait(count_, context_without_error()); };
+  isolation == no_isolation ? run_tasks() : isolate(isolation, run_tasks);
 }
 
 }  // namespace taskscope::detail::bridge

@@ -12,12 +12,15 @@
 #include <cstdint>
 #include <taskscope/detail/function_ref.hpp>
 
+#include "os/process_wide.hpp"
+
 namespace taskscope::detail::bridge {
 
 using context = tbb::task_group_context;
 
 /// An isolation tag. A thread that waits under a tag takes only tasks spawned under the same one.
 using tag = std::uint64_t;
+inline constexpr tag no_isolation = 0;
 
 /// Keeps the engine's tags apart from each other, and from oneTBB's own, which are addresses.
 enum class tag_kind : std::uint8_t { subtasks = 4, runner, hook, entry };
@@ -26,24 +29,46 @@ constexpr tag make_tag(tag_kind kind, std::uint64_t number) noexcept {
   return static_cast<tag>(kind) << 61 | number;
 }
 
+/// A function, in the form in which oneTBB's entry points take one.
+template <std::invocable F>
+class delegate final : public tbb::detail::d1::delegate_base {
+ public:
+  explicit delegate(const F& target) : call_(target) {}
+
+  bool operator()() const override {
+    call_();
+    return true;
+  }
+
+ private:
+  F call_;
+};
+
 /// this_task_arena::isolate() under a chosen tag. That call takes its tag from a stack address, so
 /// a task that was spawned in one call could not be waited for in another.
 template <std::invocable F>
 [[gnu::always_inline]] inline void isolate(tag isolation, F fn) {
-  struct delegate final : tbb::detail::d1::delegate_base {
-    explicit delegate(const F& target) : call(target) {}
-    bool operator()() const override {
-      call();
-      return true;
-    }
-    F call;
-  } body(fn);
+  delegate body(fn);
   tbb::detail::r1::isolate_within_arena(body, static_cast<std::intptr_t>(isolation));
 }
+
+/// task_arena::execute() for an arena that has been initialised. It reads the object once, as it
+/// begins, where that call does so in the caller's code too. It may call `body`, which must not
+/// throw, on another thread.
+void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
 
 /// Calls `body` on this thread as a task of `group`. task_group::run_and_wait() would skip it if
 /// `group` is cancelled, and may hand it to another thread. `body` must not throw.
 void run_as_task(context& group, function_ref body) noexcept;
+
+/// For a wait, which rethrows the exception in the context that it is given. This one never has
+/// any.
+[[nodiscard]] inline context& context_without_error() noexcept {
+  struct isolated_context : context {
+    isolated_context() : context(isolated) {}
+  };
+  return process_wide<isolated_context>();
+}
 
 /// A task on the caller's stack, which runs whether or not its group is cancelled.
 template <std::invocable F>
@@ -69,7 +94,7 @@ template <std::invocable F>
   isolate(unused, [&group, body] {
     tbb::detail::d1::wait_context count(0);
     stack_task task(body);
-    tbb::detail::r1::execute_and_wait(task, group, count, group);
+    tbb::detail::r1::execute_and_wait(task, group, count, context_without_error());
   });
 }
 

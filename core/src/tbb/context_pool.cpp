@@ -1,5 +1,6 @@
 #include "tbb/context_pool.hpp"
 
+#include <array>
 #include <atomic>
 #include <new>
 #include <utility>
@@ -7,9 +8,10 @@
 namespace taskscope::detail {
 namespace {
 
-bool may_retire_context() noexcept {
+bool may_retire_context(context_use use) noexcept {
   constexpr unsigned most_retired = 4096;  // 600 kB
-  static constinit std::atomic<unsigned> retired{0};
+  static constinit std::array<std::atomic<unsigned>, 3> counts{};
+  std::atomic<unsigned>& retired = counts[static_cast<std::size_t>(use)];
   return retired.load(std::memory_order_relaxed) < most_retired &&
          retired.fetch_add(1, std::memory_order_relaxed) < most_retired;
 }
@@ -46,7 +48,7 @@ bool may_retire_context() noexcept {
   if (used.context->is_group_execution_cancelled()) used.context->reset();
   if (&used == &reserve_) return;
   const bool has_children = bridge::has_children(*used.context);
-  const bool retires = has_children && may_retire_context();
+  const bool retires = has_children && may_retire_context(use);
   // A context binds only once, and even a retired one must not point at a parent that will end.
   if (use == context_use::bound || (has_children && !retires)) {
     used.context.reset();

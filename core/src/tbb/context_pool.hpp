@@ -5,11 +5,11 @@
 // A task_group or flow graph binds for life to the context in which it is first used, and oneTBB
 // follows that pointer at every later cancellation. So these contexts are never freed.
 //
-// A context with such a child must not be cancelled for some later request either. oneTBB tells
-// that a context has had children, but not whether they live on. So the first few thousand such
-// contexts are retired for good, which covers the static groups that a program sets up as it
-// starts. Later ones are rebuilt in place, and then pass on a cancellation only once they have a
-// new child.
+// A context with such a child should not be used for a later request either. oneTBB tells that a
+// context has had children, but not whether they live on. So the first few thousand of each use are
+// retired for good, which covers the static groups that a program sets up as it starts. Later ones
+// are rebuilt in place. That is safe for those that nobody cancels. The others stand where oneTBB
+// itself would have a context on the stack, which no lasting group may be bound to.
 
 #include <array>
 #include <cstdint>

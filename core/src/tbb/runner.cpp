@@ -29,7 +29,7 @@ class runner::task {
     const bool is_recalled = owner_->stage_.load(std::memory_order_acquire) == stage::recalled;
     if (is_recalled && owner_->spawned_by_ == std::this_thread::get_id()) return;
     steal_request request = owner_->request_;
-    request.is_late = is_recalled || owner_->stage_.exchange(stage::started) != stage::queued;
+    request.was_recalled = is_recalled || owner_->stage_.exchange(stage::started) != stage::queued;
     request.serve(request);
   }
 
@@ -46,8 +46,7 @@ void runner::spawn(const steal_request& request, bridge::seat here) noexcept {
   // Under a tag of its own, a subtask's TBB algorithm never takes it, and wait() takes nothing
   // else.
   try {
-    bridge::isolate(make_tag(bridge::tag_kind::runner, reinterpret_cast<std::uintptr_t>(this)),
-                    [this] { group_.run(task(*this)); });
+    bridge::isolate(isolation(), [this] { group_.run(task(*this)); });
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the owner runs the subtasks
   }
 }
@@ -62,8 +61,7 @@ bool runner::recall() noexcept {
 }
 
 void runner::wait() noexcept {
-  bridge::isolate(make_tag(bridge::tag_kind::runner, reinterpret_cast<std::uintptr_t>(this)),
-                  [this] { group_.wait(); });
+  bridge::isolate(isolation(), [this] { group_.wait(); });
 }
 
 runner* runner_pool::acquire() noexcept {

@@ -29,7 +29,7 @@ struct steal_request {
   // Whether the steal point counts on this request. At most one does; others just bring helpers.
   bool is_awaited = true;
   // Its runner was recalled just as this thread took it, and the victim is waiting for that to end.
-  bool is_late = false;
+  bool was_recalled = false;
   // Set by a thief that hands it back: when it did, and how long it had been allowed to stay.
   instant handed_back{};
   nanoseconds time_slice{};
@@ -39,7 +39,8 @@ struct steal_request {
 /// If memory is short it is lost, and the subtasks are left to their owner.
 void enqueue(const steal_request& request, tbb::task_arena* arena = nullptr) noexcept;
 
-/// A scope's task_group, which holds at most one task at a time.
+/// A task_group that holds at most one task at a time. A scope borrows it to offer its work, and a
+/// thief to bring in others.
 class runner : public list_member<runner> {
  public:
   /// Puts the task in this thread's deque. `here` is the current_seat().
@@ -58,6 +59,10 @@ class runner : public list_member<runner> {
 
   // Whoever first moves it on from `queued` decides whether the request is served.
   enum class stage : std::uint8_t { queued, started, recalled };
+
+  [[nodiscard]] bridge::tag isolation() const noexcept {
+    return make_tag(bridge::tag_kind::runner, reinterpret_cast<std::uintptr_t>(this));
+  }
 
   void wait() noexcept;
 

@@ -163,7 +163,7 @@ struct scope_node : cancel_scope {
   // Read with every subtask, on every thread. The first three are set by every open.
   alignas(cache_line) void* joiner = nullptr;
   const joiner_ops* hooks = nullptr;
-  grade needs = grade::full;
+  grade level = grade::full;
   const scope_rules* rules = &default_rules;
   cancel_source* hook_source = nullptr;  // set if its hooks run one at a time
   hook_turn* turn = nullptr;             // set then too, and if other tasks may call on_fork()

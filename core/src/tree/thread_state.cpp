@@ -126,7 +126,7 @@ thread_state& adopt(thread_state_lease lease) noexcept {
   const os::stack_bounds stack = os::this_stack();
   state.stack_low = stack.low;
   state.stack_margin = std::min(std::clamp(stack.size / 8, 32 * kib, 256 * kib), stack.size / 2);
-  state.is_stand_in = false;
+  state.has_private_arena = false;
   state.uncaught = uncaught_exception_count();
   exit_hook().set(&state);
   current_thread = &state;

@@ -107,9 +107,9 @@ struct thread_state {
   tree_link* top = &bottom;
   tree_link* finger = &bottom;  // where the last find() ended
   std::uint64_t last_id = 0;    // the high bits number the thread
-  // Whether it is a spare thread or a factory's, and so in an arena of its own. It changes only
+  // Set on a spare thread or a factory's. It changes only
   // while the list is empty.
-  bool is_stand_in = false;
+  bool has_private_arena = false;
 
   // For this thread only.
   alignas(cache_line) const frame* running = &root;
@@ -142,12 +142,12 @@ struct thread_state {
 /// all thread-local data of the module must fit in what glibc keeps in reserve for dlopen().
 [[gnu::tls_model("initial-exec")]] extern thread_local constinit thread_state* current_thread;
 
-/// A state that has been set aside for a thread about to start, which then cannot fail to get one.
 struct return_thread_state {
   void operator()(thread_state* state) const noexcept;
 };
-using thread_state_lease = std::unique_ptr<thread_state, return_thread_state>;
 
+/// A state that has been set aside for a thread about to start, which then cannot fail to get one.
+using thread_state_lease = std::unique_ptr<thread_state, return_thread_state>;
 [[nodiscard]] thread_state_lease lease_thread_state();
 
 /// This thread's state; the leased one if it has none yet.

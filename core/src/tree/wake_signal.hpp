@@ -12,6 +12,7 @@
 
 #include "os/system.hpp"
 #include "os/time.hpp"
+#include "tbb/arenas.hpp"
 #include "tbb/bridge.hpp"
 
 namespace taskscope::detail {
@@ -33,10 +34,15 @@ class wake_signal {
 
     void deliver() const noexcept {
       if (futex_ != nullptr) os::futex_wake(futex_);
-      if (latch_ != nullptr) latch_->open();
+      if (latch_ != nullptr) open_latch();
     }
 
    private:
+    [[gnu::noinline]] void open_latch() const noexcept {
+      const tbb_visit visit;  // the caller may be the timer
+      latch_->open();
+    }
+
     std::atomic<std::uint32_t>* futex_ = nullptr;
     bridge::latch* latch_ = nullptr;
   };
