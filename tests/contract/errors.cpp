@@ -1,5 +1,6 @@
 // What a failed_error holds, and what messages say.
 
+#include <functional>
 #include <source_location>
 
 #include "prelude.hpp"
@@ -59,6 +60,24 @@ TEST_CASE("an error that is thrown in a nested scope after the cancellation is n
   started.wait();
   scope.fork(throwing("cause"));
   CHECK(cause_of(join_error(scope)) == "cause");
+}
+
+TEST_CASE("an error that is thrown after the cancellation counts at any depth") {
+  gate started;
+  std::function<void()> loser = outlasting(started, "late");
+  SUBCASE("in a scope") {
+    loser = [inner = loser] { ts::all([&] { ts::all(inner); }); };
+  }
+  SUBCASE("in within()") {
+    loser = [inner = loser] { ts::within(inner); };
+  }
+  auto scope = ts::open();
+  scope.fork(loser);
+  scope.fork([&] {
+    started.wait();
+    throw planted_error("first");
+  });
+  CHECK(errors_of(join_error(scope)) == "first late");
 }
 
 TEST_CASE("errors keeps 64 with the cause first and counts them all") {

@@ -123,6 +123,27 @@ TEST_CASE("an arena may be destroyed right after a scope that never got in") {
   }
 }
 
+TEST_CASE("a cancelled scope does not wait for the tasks that are queued in its arena") {
+  tbb::task_arena arena(2);
+  std::optional<strangers> others(std::in_place, arena);
+  gate closed;
+  gate ended(2);
+  for (int index = 0; index != 2; ++index) {
+    arena.enqueue([&] {
+      while (!closed.is_open()) std::this_thread::yield();
+      ended.arrive();
+    });
+  }
+  {
+    const auto scope = ts::open({.arena = &arena});
+    others.reset();
+    give_others_a_chance();
+  }
+  closed.arrive();
+  ended.hold();
+  CHECK(ended.is_open());
+}
+
 TEST_CASE("an arena that takes no workers is waited for as the scope opens") {
   tbb::task_arena arena(2, 2);
   std::optional<strangers> others(std::in_place, arena);

@@ -40,6 +40,23 @@ TEST_CASE("TBB tasks that spare threads spawn and leave are run") {
   CHECK(missing == 0);
 }
 
+TEST_CASE("join does not wait for TBB tasks that spare threads have left") {
+  tbb::task_group later;
+  gate joined;
+  gate spawned;
+  const auto owner = std::this_thread::get_id();
+  tbb::task_arena(1).execute([&] {
+    ts::all([&] { spawned.wait(); },
+            [&] {
+              CHECK(std::this_thread::get_id() != owner);
+              later.run([&] { joined.hold(); });
+              spawned.arrive();
+            });
+  });
+  joined.arrive();
+  later.wait();
+}
+
 TEST_CASE("a task that is held back for a core goes on if those that have one wait for it") {
   const int count = static_cast<int>(thread_limit()) + 3;
   gate all_awake(count);

@@ -1,6 +1,7 @@
 // Which thread runs a stop callback, and what a slow one holds up.
 
 #include <array>
+#include <mutex>
 
 #include "prelude.hpp"
 
@@ -66,6 +67,52 @@ TEST_CASE("a callback that is stuck delays the deadline of no other request") {
   thrown<ts::timeout_error>([] { ts::all({.timeout = 5ms}, await_token); });
   CHECK_FALSE(released.is_open());
   released.arrive();
+}
+
+TEST_CASE("the owner may hold a lock across join that a callback on the scope's token takes") {
+  for (int round = 0; round != 20; ++round) {
+    std::mutex mutex;
+    gate called;
+    auto scope = ts::open();
+    const std::stop_callback on_stop(scope.stop_token(), [&] {
+      const std::lock_guard lock(mutex);
+      called.arrive();
+    });
+    scope.fork(wait_for_cancellation);
+    std::unique_lock lock(mutex);
+    std::jthread canceller;
+    if (round % 2 == 0) {
+      thrown<ts::timeout_error>([&] { scope.join_until(steady_clock::now() + 100us); });
+    } else {
+      canceller = std::jthread([&] { scope.cancel(); });
+      scope.join();
+    }
+    CHECK(scope.stop_token().stop_requested());
+    lock.unlock();
+    called.hold();
+  }
+}
+
+TEST_CASE("an observer that is slow to hear of a timeout delays the deadline of no other request") {
+  struct slow_observer : ts::observer {
+    void on_cancel(const ts::scope_view& scope, cancel_reason /*reason*/) override {
+      if (scope.name() != "first") return;
+      stuck.arrive();
+      released.hold();
+    }
+    gate stuck;
+    gate released;
+  };
+  const auto slow = std::make_shared<slow_observer>();
+  const ts::observation installed = ts::observe(slow);
+  const std::jthread first([&] {
+    const auto scope = ts::open({.name = "first", .timeout = 5ms});
+    slow->released.hold();
+  });
+  slow->stuck.hold();
+  thrown<ts::timeout_error>([] { ts::all({.timeout = 5ms}, await_token); });
+  CHECK_FALSE(slow->released.is_open());
+  slow->released.arrive();
 }
 
 TEST_CASE("callbacks that wait for each other all run") {

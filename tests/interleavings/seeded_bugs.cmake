@@ -83,8 +83,8 @@ seeded_bug(graph_parking sources_count_without_order sched/graph.cpp
            : target.awaited.fetch_sub(1, std::memory_order_acq_rel))")
 
 seeded_bug(timer timer_pins_nothing cancel/cancellation.cpp
-  "const pin pinned(*scope);"
-  "std::optional<pin> pinned; if (!SEEDED) pinned.emplace(*scope);")
+  "const pin pinned(scope);"
+  "const pin pinned(SEEDED ? nullptr : scope);")
 seeded_bug(timer join_leaves_its_deadline cancel/cancellation.cpp
   "joined);\n  forget_deadline(scope);"
   "joined); if (!SEEDED) forget_deadline(scope);")

@@ -144,6 +144,29 @@ TEST_CASE("spare threads leave no pile of arenas for a worker that is busy" *
   other.wait();
 }
 
+TEST_CASE("scopes that give up on a full arena leave at most 256 threads waiting for it") {
+  tbb::task_arena arena(2);
+  support::gate inside(2);
+  support::gate dismissed;
+  const auto occupy = [&] {
+    arena.execute([&] {
+      inside.arrive();
+      dismissed.hold();
+    });
+  };
+  const std::jthread first(occupy);
+  const std::jthread second(occupy);
+  inside.hold();
+  std::atomic<int> closed = 0;
+  const std::jthread requests([&] {
+    for (; closed != 300; ++closed) ts::open({.arena = &arena}).close();
+  });
+  support::hold_until([&] { return closed >= 256; });
+  std::this_thread::sleep_for(50ms);
+  CHECK(closed == 256);
+  dismissed.arrive();
+}
+
 TEST_CASE("2,000 short sleepers all finish") {
   at_size("short sleepers", sleeper_count, [](std::size_t count) {
     std::atomic<std::size_t> finished = 0;

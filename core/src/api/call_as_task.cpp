@@ -75,7 +75,10 @@ void run_in_region(options& settings, call_site site, function_ref fn) {
   }
   call.join();
   if (node.cancellation.recorded() != cause::none) {
-    if (thrown && !thrown->is_cancellation) log_failure(node, *thrown);
+    if (thrown && !thrown->is_cancellation) {
+      thrown->late_kind = site.location.file_name();
+      log_failure(node, *thrown);
+    }
     throw_interrupted(node);
   }
   if (thrown) thrown->error.rethrow_nested();

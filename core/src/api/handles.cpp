@@ -1,6 +1,5 @@
 // What a subtask's handle does. Its scope may be long gone, so it is found by its id.
 
-#include <optional>
 #include <string>
 #include <taskscope/detail/subtask_record.hpp>
 
@@ -9,6 +8,7 @@
 #include "os/hints.hpp"
 #include "report/messages.hpp"
 #include "sched/waiting.hpp"
+#include "tree/pin.hpp"
 #include "tree/record_life.hpp"
 
 namespace taskscope::detail {
@@ -96,15 +96,11 @@ void withdraw(subtask_link link) noexcept {
   if (link.record == nullptr || is_finished(*link.record)) return;
   // Relaxed: the walk takes the lock under which any lane claims the record.
   link.record->marks.fetch_or(subtask_record::withdrawn, std::memory_order_relaxed);
-  scope_node* scope = nullptr;
-  std::optional<pin> pinned;
-  {
-    const thread_guard guard(*link.home);
-    scope = static_cast<scope_node*>(link.home->find(link.record->scope_id));
-    if (scope == nullptr || !scope->is_live()) return;
-    pinned.emplace(*scope);
+  stop_batch stops;
+  if (const pin pinned = pin::if_live(*link.home, link.record->scope_id)) {
+    cancel_running(pinned.scope(), *link.record, stops);
   }
-  cancel_running(*scope, *link.record);
+  stops.stop_here();
 }
 
 void drop(subtask_record& record, thread_state& home) noexcept {

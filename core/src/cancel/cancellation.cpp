@@ -3,10 +3,11 @@
 #include <optional>
 
 #include "cancel/deadlines.hpp"
-#include "cancel/stop_batch.hpp"
+#include "os/thread_pool.hpp"
 #include "report/messages.hpp"
 #include "report/observers.hpp"
 #include "tbb/arenas.hpp"
+#include "tree/pin.hpp"
 #include "tree/tree_walk.hpp"
 
 namespace taskscope::detail {
@@ -16,8 +17,8 @@ void cancel_overdue_scopes(void* state) noexcept {
   auto& thread = *static_cast<thread_state*>(state);
   thread_guard guard(thread);
   while (cancel_scope* const scope = take_overdue(thread, cancel_overdue_scopes)) {
-    const pin pinned(*scope);
-    guard.unlocked([&] { cancel(*scope, cancel_reason::deadline, role::noticer); });
+    const pin pinned(scope);
+    guard.unlocked([&] { cancel_from_timer(*scope, cancel_reason::deadline); });
   }
 }
 
@@ -97,6 +98,34 @@ void update(tree_link& link, const cancel_scope& start, stop_batch& stops) noexc
   if (lane* const runs = lane_of(link)) update_lane(*runs, stops);
 }
 
+// Collects the tokens that are to be stopped.
+void walk_down(cancel_scope& scope, stop_batch& stops) noexcept {
+  // Cancelling a context makes a thread a member of TBB. That must be undone before the scope can
+  // be joined, as the program may then finalize.
+  const tbb_visit visit;
+  {
+    thread_guard guard(*scope.thread, fence_for_all_threads);
+    walk(guard, scope, [&](tree_link& next) {
+      update(next, scope, stops);
+      return false;
+    });
+  }
+  if (!is_inherited(scope.cancellation.recorded())) report_cancellation(scope);
+}
+
+// Returns whether there is news to carry down the tree.
+bool begin_cancel(cancel_scope& scope, cancel_reason reason) noexcept {
+  poll_cancel(scope);
+  return flag(scope, own(reason));
+}
+
+template <cancel_reason Reason>
+void notice_and_unpin(void* pinned) noexcept {
+  auto& scope = *static_cast<cancel_scope*>(pinned);
+  if (begin_cancel(scope, Reason)) propagate(scope, role::noticer);
+  scope.pins.remove();
+}
+
 }  // namespace
 
 [[gnu::noinline]] bool flag(cancel_scope& scope, cause why) noexcept {
@@ -117,18 +146,8 @@ void update(tree_link& link, const cancel_scope& start, stop_batch& stops) noexc
 }
 
 [[gnu::noinline]] void propagate(cancel_scope& scope, role caller) noexcept {
-  // Cancelling a context makes a thread a member of TBB. That must be undone before the scope can
-  // be joined, as the program may then finalize.
-  const tbb_visit visit;
   stop_batch stops;
-  {
-    thread_guard guard(*scope.thread, fence_for_all_threads);
-    walk(guard, scope, [&](tree_link& next) {
-      update(next, scope, stops);
-      return false;
-    });
-  }
-  if (!is_inherited(scope.cancellation.recorded())) report_cancellation(scope);
+  walk_down(scope, stops);
   caller == role::canceller ? stops.stop_here() : stops.stop_in_background();
 }
 
@@ -140,12 +159,20 @@ void update(tree_link& link, const cancel_scope& start, stop_batch& stops) noexc
   if (first.scope != &scope && flag(scope, inherited(first.why))) propagate(scope, role::noticer);
 }
 
-[[gnu::noinline]] void cancel(cancel_scope& scope, cancel_reason reason, role caller) noexcept {
-  poll_cancel(scope);
-  if (flag(scope, own(reason))) propagate(scope, caller);
+[[gnu::noinline]] void cancel(cancel_scope& scope, cancel_reason reason) noexcept {
+  if (begin_cancel(scope, reason)) propagate(scope, role::canceller);
 }
 
-void cancel_running(cancel_scope& scope, const subtask_record& record) noexcept {
+void cancel_from_timer(cancel_scope& scope, cancel_reason reason) noexcept {
+  const pool_job job = reason == cancel_reason::deadline
+                           ? notice_and_unpin<cancel_reason::deadline>
+                           : notice_and_unpin<cancel_reason::tbb_group>;
+  scope.pins.add();
+  // An observer may be slow to take the news.
+  if (scope.observers() == nullptr || !start_on_pool(job, &scope)) job(&scope);
+}
+
+void cancel_running(cancel_scope& scope, const subtask_record& record, stop_batch& stops) noexcept {
   bool found = false;
   {
     // A walk of its own: the subtask's inheritors may come before its lane among the guests.
@@ -160,17 +187,15 @@ void cancel_running(cancel_scope& scope, const subtask_record& record) noexcept 
       return false;
     });
   }
-  if (found) propagate(scope, role::canceller);
+  if (found) walk_down(scope, stops);
 }
 
 void cancel_from_outside(cancel_scope& scope, cancel_reason reason) noexcept {
-  std::optional<pin> pinned;
-  {
-    const thread_guard guard(*scope.thread);
-    if (!scope.is_live()) return;
-    pinned.emplace(scope);
+  stop_batch stops;
+  if (const pin pinned = pin::if_live(scope); pinned && begin_cancel(scope, reason)) {
+    walk_down(scope, stops);
   }
-  cancel(scope, reason);
+  stops.stop_here();  // without the pin: a callback may want a lock that is held across join()
 }
 
 void set_deadline(cancel_scope& scope, instant deadline) {
@@ -196,9 +221,15 @@ void mark_joined(thread_guard& guard, cancel_scope& scope) noexcept {
   if (state.recorded() == cause::none) return;
 
   // The canceller's walk may not have got this far, or may have left the token to another thread.
-  std::stop_source source = scope.whole.stop.source();
+  // It is stopped once join() has ended, but its callbacks are not the owner's to run.
+  stop_batch stops;
+  stops.add(scope.whole.stop);
+  const std::stop_source source = scope.whole.stop.source();
   guard.unlocked([&] {
-    source.request_stop();
+    if (source.stop_possible()) {
+      stops.stop_in_background();
+      spin_until([&] { return source.stop_requested(); });
+    }
     report_cancellation(scope);
   });
 }

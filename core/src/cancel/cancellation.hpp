@@ -14,6 +14,7 @@
 #include <taskscope/detail/subtask_record.hpp>
 #include <taskscope/errors.hpp>
 
+#include "cancel/stop_batch.hpp"
 #include "task/cause.hpp"
 #include "tree/cancel_scope.hpp"
 #include "tree/thread_state.hpp"
@@ -29,7 +30,7 @@ enum class role : bool { noticer, canceller };
 /// propagate() must follow.
 bool flag(cancel_scope& scope, cause why) noexcept;
 
-// The caller of the next five keeps the scope from being joined.
+// The caller of the next six keeps the scope from being joined.
 
 /// Carries a scope's cancellation and deadline down the tree.
 void propagate(cancel_scope& scope, role caller) noexcept;
@@ -48,10 +49,14 @@ void apply_cancel(cancel_scope& scope, audience who) noexcept;
 }
 
 /// Cancels a scope. A cause that was due before stays the first.
-void cancel(cancel_scope& scope, cancel_reason reason, role caller = role::canceller) noexcept;
+void cancel(cancel_scope& scope, cancel_reason reason) noexcept;
 
-/// Cancels one subtask of the scope, if it is running.
-void cancel_running(cancel_scope& scope, const subtask_record& record) noexcept;
+/// The same for the timer, which has pinned the scope, and runs no code of the user's. The reason
+/// is `deadline` or `tbb_group`.
+void cancel_from_timer(cancel_scope& scope, cancel_reason reason) noexcept;
+
+/// Cancels one subtask of the scope, if it is running. The caller must then stop `stops`.
+void cancel_running(cancel_scope& scope, const subtask_record& record, stop_batch& stops) noexcept;
 
 /// As cancel(), for any thread that knows that the scope has not been destroyed.
 void cancel_from_outside(cancel_scope& scope, cancel_reason reason) noexcept;

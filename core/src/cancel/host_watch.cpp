@@ -3,13 +3,13 @@
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "cancel/cancellation.hpp"
 #include "os/alarm.hpp"
 #include "os/process_wide.hpp"
 #include "tbb/arenas.hpp"
 #include "tree/guest.hpp"
+#include "tree/pin.hpp"
 
 namespace taskscope::detail {
 namespace {
@@ -88,15 +88,11 @@ class host_poller {
       const tbb_visit visit;
       return static_cast<listener_link*>(host.follower)->notify();
     }
-    std::optional<pin> pinned;
     {
-      const thread_guard guard(*scope->thread);
-      if (!scope->is_live()) return;
-      pinned.emplace(*scope);
+      const pin pinned = pin::if_live(*scope);
+      lock.unlock();
+      if (pinned) cancel_from_timer(*scope, cancel_reason::tbb_group);
     }
-    lock.unlock();
-    cancel(*scope, cancel_reason::tbb_group, role::noticer);
-    pinned.reset();
     lock.lock();
   }
 

@@ -17,7 +17,7 @@ void watch_hosts(host_group* hosts);
 
 void unwatch_hosts(host_group* hosts) noexcept;
 
-/// How often the timer has asked a group.
+/// How often the timer has asked a group. For tests.
 [[nodiscard]] std::uint64_t host_poll_count() noexcept;
 
 }  // namespace taskscope::detail

@@ -1,11 +1,11 @@
 #include "cancel/listener.hpp"
 
-#include <optional>
 #include <utility>
 
 #include "cancel/host_watch.hpp"
 #include "os/finally.hpp"
 #include "tree/guest.hpp"
+#include "tree/pin.hpp"
 
 namespace taskscope::detail {
 
@@ -47,17 +47,12 @@ cancel_listener::~cancel_listener() {
 
 std::stop_token token_of(cancel_source& source) {
   cancel_scope& scope = *source.scope;
-  std::optional<pin> pinned;
-  host_group* surplus_watch = nullptr;
+  const bool needs_watch = scope.cancellation.hosts() != nullptr && !source.stop.is_used();
+  const pin pinned = needs_watch ? pin::if_live(scope) : pin(nullptr);
+  host_group* surplus_watch = pinned ? scope.cancellation.hosts() : nullptr;
+  watch_hosts(surplus_watch);
   const finally unwatch([&] { unwatch_hosts(surplus_watch); });
 
-  if (scope.cancellation.hosts() != nullptr && !source.stop.is_used()) {
-    if (const thread_guard guard(*scope.thread); scope.is_live()) pinned.emplace(scope);
-    if (pinned) {
-      watch_hosts(scope.cancellation.hosts());
-      surplus_watch = scope.cancellation.hosts();
-    }
-  }
   // Under the lock, a cancellation either shows here or finds the token on its walk.
   const thread_guard guard(*source.link->thread);
   scope.mark_for_reset();

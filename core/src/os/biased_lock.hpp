@@ -62,7 +62,7 @@ class biased_lock {
     return inside_.load(std::memory_order_relaxed) != 0 || plain_.is_locked();
   }
 
-  /// How often other threads have taken it.
+  /// How often other threads have taken it. For tests.
   [[nodiscard]] std::uint32_t visits() const noexcept {
     return visits_.load(std::memory_order_relaxed);
   }

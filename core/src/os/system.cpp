@@ -205,15 +205,20 @@ void* map_aligned(std::size_t size, bool huge_pages) {
 // At the limit on a process's mappings munmap() can refuse to split one, and the memory stays.
 void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
 
-int thread_number() noexcept { return gettid(); }
+thread_mark mark_this_thread() noexcept {
+  thread_mark mark{.number = gettid(), .cpu_time = thread_cpu_time()};
+  pthread_getcpuclockid(pthread_self(), &mark.clock);
+  return mark;
+}
 
-bool is_runnable(int thread) noexcept try {
+bool has_stalled_since(const thread_mark& mark) noexcept try {
+  if (read_clock(mark.clock) - mark.cpu_time > 1ms) return true;
   std::string status;  // "NUMBER (NAME) STATE ..."
-  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(mark.number) + "/stat"), status);
   const std::size_t name_end = status.rfind(") ");
-  return name_end != std::string::npos && status[name_end + 2] != 'S';
+  return name_end == std::string::npos || status[name_end + 2] == 'S';
 } catch (const std::bad_alloc&) {
-  return false;
+  return true;
 }
 
 void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }

@@ -28,7 +28,7 @@ bool can_fence_other_threads() noexcept;
 /// Acts as a full memory fence on every thread of the process. It pairs with a compiler barrier.
 void fence_other_threads() noexcept;
 
-/// How often that has been called.
+/// How often that has been called. For tests.
 std::uint64_t fence_count() noexcept;
 
 /// The processor time that this thread has used, and that all threads have.
@@ -55,12 +55,17 @@ stack_bounds this_stack() noexcept;
 void* map_aligned(std::size_t size, bool huge_pages);
 void unmap(void* memory, std::size_t size) noexcept;
 
-/// The kernel's number for this thread.
-int thread_number() noexcept;
+/// Taken by a thread as it begins a call that is usually over in microseconds.
+struct thread_mark {
+  int number = 0;
+  int clock = 0;
+  nanoseconds cpu_time{};
+};
+thread_mark mark_this_thread() noexcept;
 
-/// Whether a thread of this process is running or ready to, as opposed to asleep. False if /proc
-/// does not tell.
-bool is_runnable(int thread) noexcept;
+/// Whether that thread is asleep, or has computed for a millisecond since. One that has merely lost
+/// its core is neither. It counts as asleep if /proc does not tell.
+bool has_stalled_since(const thread_mark& mark) noexcept;
 
 /// The kernel keeps the first 15 bytes.
 void name_this_thread(const std::string& name) noexcept;

@@ -43,12 +43,10 @@ class late_error_sites {
 
 void write_late_error(const cancel_scope& scope, const failure& thrown) noexcept try {
   if (!process_wide<late_error_sites>().add(scope, thrown)) return;
-  std::fprintf(
-      stderr,
-      "taskscope: %s: subtask %zu threw after it had been cancelled, which join() does not "
-      "report: %s. Install an observer to hear of every such error.\n",
-      describe(scope).c_str(), thrown.subtask.value_or(0),
-      printable(message_of(thrown.error.nested_ptr())).c_str());
+  std::fprintf(stderr,
+               "taskscope: %s: a subtask threw after it had been cancelled, which join() does not "
+               "report: %s. Install an observer to hear of every such error.\n",
+               describe(scope).c_str(), printable(message_of(thrown.error.nested_ptr())).c_str());
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): nothing could be written
 }
 
@@ -87,8 +85,14 @@ void throw_interrupted(const cancel_scope& scope) {
 }
 
 void report_unthrown(cancel_scope& scope, bool join_returned) noexcept {
+  // The cancelled_error that such a scope throws is dropped further out, so it cannot stand for
+  // them.
+  const bool passes_late_errors_up =
+      is_inherited(scope.cancellation.recorded()) && scope.parent->observers() == scope.observers();
   for (const failure& thrown : scope.failures.take_unthrown()) {
-    if (scope.observers() != nullptr) {
+    if (passes_late_errors_up && thrown.late_kind != nullptr) {
+      log_failure(*scope.parent, thrown);
+    } else if (scope.observers() != nullptr) {
       tell_observers(scope, thrown);
     } else if (join_returned && thrown.late_kind != nullptr) {
       write_late_error(scope, thrown);

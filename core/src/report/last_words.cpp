@@ -23,7 +23,10 @@ class last_words {
   note* add(const std::string& message) {
     const std::lock_guard lock(mutex_);
     notes_.push_front({std::this_thread::get_id(), message});
-    if (!std::exchange(installed_, true)) previous_ = std::set_terminate(print_and_end);
+    // The program may have saved this handler, and put it back later.
+    if (!std::exchange(installed_, true) && std::get_terminate() != print_and_end) {
+      previous_ = std::set_terminate(print_and_end);
+    }
     return &notes_.front();
   }
 

@@ -2,18 +2,51 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "os/process_wide.hpp"
 #include "os/system.hpp"
 #include "os/thread_pool.hpp"
 #include "tbb/arenas.hpp"
 #include "tree/guest.hpp"
 
 namespace taskscope::detail {
+namespace {
+
+// Agents that are still waiting for a slot, though their scopes have closed.
+class abandoned_agents {
+ public:
+  // Those whose arenas have just drained must not be leaving TBB as it is taken down.
+  abandoned_agents() noexcept {
+    std::atexit([] {
+      const abandoned_agents& self = process_wide<abandoned_agents>();
+      spin_for(std::chrono::milliseconds(100), [&] { return self.count_.load() == 0; });
+    });
+  }
+
+  /// Each is a thread, so there is a limit.
+  [[nodiscard]] bool try_add() noexcept {
+    constexpr unsigned most = 256;
+    unsigned seen = count_.load();
+    while (seen != most && !count_.compare_exchange_weak(seen, seen + 1)) {
+    }
+    return seen != most;
+  }
+
+  void remove() noexcept { count_.fetch_sub(1); }
+
+ private:
+  std::atomic<unsigned> count_{0};
+};
+
+}  // namespace
 
 struct arena_access::shared {
+  enum class agent_state : std::uint8_t { back, out, abandoned };
+
   static void run_agent(void* argument) noexcept {
     const auto self = std::move(static_cast<shared*>(argument)->agents_share);
     scope_node* held = nullptr;
@@ -21,23 +54,26 @@ struct arena_access::shared {
       const tbb_visit visit;
       tbb::task_arena& arena =
           self->is_kept.load(std::memory_order_acquire) ? *self->kept : *self->given;
-      const thread_state* const agent = try_this_thread();
+      const thread_state* const agents_thread = try_this_thread();
       static_cast<void>(tbb::task::current_context());  // joining TBB may sleep, so it comes first
-      self->agent_number.store(os::thread_number(), std::memory_order_relaxed);
+      self->agent_mark = os::mark_this_thread();
       self->began_to_enter.store(now(), std::memory_order_release);
-      bridge::execute_in(arena, [&] { held = self->work_inside(agent); });
+      bridge::execute_in(arena, [&] { held = self->work_inside(agents_thread); });
     }
-    self->agent_is_out.store(false, std::memory_order_release);
+    if (self->agent.exchange(agent_state::back) == agent_state::abandoned) {
+      self->kept.reset();
+      return process_wide<abandoned_agents>().remove();
+    }
     self->wake_joiner();
     if (held != nullptr) held->release();  // last, as the program may then finalize
   }
 
   // Returns the scope if it has taken a hold on it.
-  scope_node* work_inside(const thread_state* agent) noexcept {
+  scope_node* work_inside(const thread_state* agents_thread) noexcept {
     keep_current_arena();
     // A full arena may have passed this on to one of its threads, with anything beneath.
     thread_state* const self = try_this_thread();
-    if (self == nullptr || (self != agent && (self == home || is_in_subtask(*self))))
+    if (self == nullptr || (self != agents_thread && (self == home || is_in_subtask(*self))))
       return nullptr;
     scope_node* scope = nullptr;
     {
@@ -71,9 +107,9 @@ struct arena_access::shared {
   std::optional<tbb::task_arena> kept{};  // published by `is_kept`
   std::atomic<bool> is_kept{false};
   std::mutex keeping{};
-  std::atomic<bool> agent_is_out{false};
+  std::atomic<agent_state> agent{agent_state::back};
   std::atomic<instant> began_to_enter{never};
-  std::atomic<int> agent_number{0};
+  os::thread_mark agent_mark{};            // published by `began_to_enter`
   std::shared_ptr<shared> agents_share{};  // set for an agent that is about to start
   wake_signal signal{};
 };
@@ -85,8 +121,17 @@ arena_access::arena_access(tbb::task_arena& arena, agent_job job)
 
 arena_access::~arena_access() {
   wait_for_agent();
-  // An agent that is still out takes the reference with it.
-  if (!shared_->agent_is_out.load(std::memory_order_acquire)) shared_->kept.reset();
+  using enum shared::agent_state;
+  const auto is_back = [this] { return shared_->agent.load() == back; };
+  if (!is_back()) {
+    abandoned_agents& others = process_wide<abandoned_agents>();
+    bool is_counted = false;
+    spin_until([&] { return is_back() || (is_counted = others.try_add()); });
+    auto expected = out;
+    if (shared_->agent.compare_exchange_strong(expected, abandoned)) return;  // it ends the rest
+    if (is_counted) others.remove();
+  }
+  shared_->kept.reset();
 }
 
 void arena_access::connect(scope_node& scope) {
@@ -117,7 +162,7 @@ bool arena_access::is_caller_inside() const noexcept {
 }
 
 void arena_access::send_agent() noexcept {
-  if (shared_->agent_is_out.exchange(true, std::memory_order_acquire)) return;
+  if (shared_->agent.exchange(shared::agent_state::out) != shared::agent_state::back) return;
   shared_->began_to_enter.store(never, std::memory_order_relaxed);
   shared_->agents_share = shared_;
   if (!start_on_pool(shared::run_agent, shared_.get())) shared::run_agent(shared_.get());
@@ -125,16 +170,16 @@ void arena_access::send_agent() noexcept {
 
 wake_signal& arena_access::agent_signal() const noexcept { return shared_->signal; }
 
-// Entering takes a microsecond unless the arena is full. Then the agent falls asleep inside
-// execute(), which has done with the user's object by then.
+// Entering takes a microsecond unless the arena is full. Then the agent sleeps, or runs the arena's
+// other tasks, inside execute(), which has done with the user's object by then.
 void arena_access::wait_for_agent() const noexcept {
   constexpr std::chrono::milliseconds time_to_enter{1};
   const shared& state = *shared_;
   spin_until([&] {
-    return !state.agent_is_out.load(std::memory_order_acquire) ||
+    return state.agent.load() == shared::agent_state::back ||
            (saturating_add(state.began_to_enter.load(std::memory_order_acquire), time_to_enter) <
                 now() &&
-            !os::is_runnable(state.agent_number.load(std::memory_order_relaxed)));
+            os::has_stalled_since(state.agent_mark));
   });
 }
 

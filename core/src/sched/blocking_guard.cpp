@@ -1,7 +1,9 @@
 #include "sched/blocking_guard.hpp"
 
+#include <cerrno>
 #include <utility>
 
+#include "os/finally.hpp"
 #include "sched/joiner_wakeup.hpp"
 #include "sched/spare_duty.hpp"
 #include "tree/guest.hpp"
@@ -59,6 +61,7 @@ blocking_guard::blocking_guard(thread_state& self, wait_kind kind) noexcept
 }
 
 blocking_guard::~blocking_guard() {
+  const finally keep_errno([error = errno] { errno = error; });  // that of the blocking call
   for (tree_link* next = self_.bottom.above; next != nullptr; next = next->above) {
     if (next->blocked_at != self_.blocked) continue;
     next->blocked_at = 0;

@@ -37,7 +37,7 @@ void core_turns::give_up(turn& held) noexcept {
 }
 
 void core_turns::reset() noexcept {
-  if (round_ == 0 && cores_ == 0) return;
+  if (cores_ == 0) return;
   alarm_.cancel();
   is_alarm_set_ = false;
   round_ = 0;

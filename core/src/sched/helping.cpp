@@ -17,11 +17,12 @@ class search {
 
   bool visit(tree_link& link) noexcept {
     if (lane* const runs = lane_of(link)) return visit_lane(*runs);
-    if (link.kind != link_kind::listener || last_ == nullptr || &last_->thread() != link.thread) {
-      return false;
-    }
+    if (link.kind != link_kind::listener) return false;
     const bridge::context* const group = static_cast<listener_link&>(link).group;
-    if (group != nullptr && bridge::has_children(*group)) note_algorithm(*last_);
+    if (group == nullptr || !bridge::has_children(*group)) return false;
+    tree_link* beneath = link.below;
+    while (beneath != nullptr && lane_of(*beneath) == nullptr) beneath = beneath->below;
+    if (beneath != nullptr && lane_of(*beneath) == last_) note_algorithm(*lane_of(*beneath));
     return false;
   }
 
@@ -63,7 +64,7 @@ class search {
   }
 
   const search_plan& plan_;
-  lane* last_ = nullptr;  // the lane visited last, if it is at work
+  const lane* last_ = nullptr;  // the lane visited last, if at work. Only compared: it may be gone
 };
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include "report/messages.hpp"
 #include "sched/graph.hpp"
 #include "sched/stealing.hpp"
-#include "tbb/arenas.hpp"
 #include "tree/thread_state.hpp"
 
 namespace taskscope::detail {
@@ -87,8 +86,7 @@ void own_threads::run(handover& place) noexcept {
     scope.hold();  // for launch(); the subtask's own hold makes this safe
     thread_state& self = adopt(std::move(place.state));
     self.has_private_arena = true;
-    private_arena().execute(scope.line().width,
-                            [&] { help_with(self, place.work, stay::not_at_all); });
+    help_with(self, place.work, stay::not_at_all);
     launch(scope);
     scope.release();
   }

@@ -12,21 +12,22 @@ namespace taskscope::detail {
 
 class spare_demand::budget {
  public:
-  void begin_wait() noexcept { waits_.fetch_add(1); }
+  void begin_wait(wait_kind kind) noexcept { count_of(kind).fetch_add(1); }
 
-  void end_wait() noexcept {
+  void end_wait(wait_kind kind) noexcept {
     // Sequentially consistent, as is admits(): it sees this count, or this sees it in the queue.
-    if (waits_.fetch_sub(1) <= most_waits) call_next();
+    const unsigned before = count_of(kind).fetch_sub(1);
+    if (kind == wait_kind::declared || before == most_internal_waits) call_next();
   }
 
   /// If not, the tree is queued.
   bool admits(spare_demand& tree) noexcept {
-    if (waits_.load() < most_waits) return true;
+    if (has_room()) return true;
     const std::lock_guard lock(mutex_);
     tree.has_used_alarm_.store(true);
     if (!std::exchange(tree.is_queued_, true)) queue_.push_back(tree);
     has_queue_.store(true);
-    return waits_.load() < most_waits;
+    return has_room();
   }
 
   /// The next tree gets a pass, so that one with a long queue cannot keep all the threads.
@@ -43,7 +44,7 @@ class spare_demand::budget {
 
   /// For a tree that has had its turn. Room may be left for more.
   void go_on() noexcept {
-    if (waits_.load() < most_waits) call_next();
+    if (has_room()) call_next();
   }
 
   void forget(spare_demand& tree) noexcept {
@@ -52,17 +53,31 @@ class spare_demand::budget {
   }
 
  private:
-  static constexpr unsigned most_waits = 1024;
+  static constexpr unsigned most_declared_waits = 1024;
+  static constexpr unsigned most_internal_waits = 3 * most_declared_waits;
 
-  std::atomic<unsigned> waits_{0};
+  std::atomic<unsigned>& count_of(wait_kind kind) noexcept {
+    return kind == wait_kind::declared ? declared_ : internal_;
+  }
+
+  [[nodiscard]] bool has_room() const noexcept {
+    return declared_.load() < most_declared_waits && internal_.load() < most_internal_waits;
+  }
+
+  std::atomic<unsigned> declared_{0};
+  std::atomic<unsigned> internal_{0};
   std::atomic<bool> has_queue_{false};
   std::mutex mutex_;
   intrusive_list<spare_demand> queue_;
 };
 
-void spare_demand::begin_wait_on_spare() noexcept { process_wide<budget>().begin_wait(); }
+void spare_demand::begin_wait_on_spare(wait_kind kind) noexcept {
+  process_wide<budget>().begin_wait(kind);
+}
 
-void spare_demand::end_wait_on_spare() noexcept { process_wide<budget>().end_wait(); }
+void spare_demand::end_wait_on_spare(wait_kind kind) noexcept {
+  process_wide<budget>().end_wait(kind);
+}
 
 // A spare thread's first link is the helper that it has come as.
 bool spare_demand::is_own_spare(const thread_state& thread) const noexcept {

@@ -63,10 +63,11 @@ class spare_demand : public list_member<spare_demand> {
   /// For spare threads whose waits have ended.
   core_turns turns;
 
-  // At most 1,024 spare threads of the process are in a declared wait. Past that, trees queue up,
-  // and each such wait that ends lets the first of them start another thread.
-  static void begin_wait_on_spare() noexcept;
-  static void end_wait_on_spare() noexcept;
+  // At most 1,024 spare threads of the process are in a declared wait, and 3,072 in an internal
+  // one. Past that, trees queue up, and each declared wait that ends lets the first of them start
+  // another thread.
+  static void begin_wait_on_spare(wait_kind kind) noexcept;
+  static void end_wait_on_spare(wait_kind kind) noexcept;
 
  private:
   class budget;
@@ -95,7 +96,7 @@ class spare_demand : public list_member<spare_demand> {
   std::atomic<unsigned> internal_waits_{0};
   std::atomic<unsigned> blocked_spares_{0};  // of the threads in those two counts
 
-  std::mutex mutex_;  // guards the next four; taken before a thread's lock
+  std::mutex mutex_;  // guards the members down to the alarm; taken before a thread's lock
   intrusive_list<steal_point> listed_;
   unsigned spares_ = 0;
   instant next_search_{};  // before which an offer starts none

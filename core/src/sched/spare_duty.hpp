@@ -26,13 +26,13 @@ class spare_duty {
 
   void begin_wait(wait_kind kind) noexcept {
     turns_.give_up(turn_);
-    if (kind == wait_kind::declared) spare_demand::begin_wait_on_spare();
+    spare_demand::begin_wait_on_spare(kind);
   }
 
   /// An internal wait ends because another thread has finished, whose core this one takes over.
   void end_wait(wait_kind kind) noexcept {
+    spare_demand::end_wait_on_spare(kind);
     if (kind != wait_kind::declared) return;
-    spare_demand::end_wait_on_spare();
     const frame task = surroundings(self_.here());
     if (looks_cancelled(task)) return;
     turns_.request(turn_, cores_);

@@ -28,6 +28,14 @@ bool has_room(const scope_node& scope) noexcept {
   return scope.forked.load(std::memory_order_relaxed) - finished < scope.rules->max_pending;
 }
 
+// Each round of wait() does the first of these that it can:
+//
+//   1. It ends, or runs its own queue.
+//   2. It searches below, and helps. If a fork has woken it, it first waits for `delay_`, which
+//      doubles whenever that help did not pay.
+//   3. It helps with a TBB algorithm that the search saw, unless its last try only spun.
+//   4. It rests for `rest_`, which doubles each time: at first spinning, and then asleep. It sleeps
+//      without a limit unless some subtask might yet begin an algorithm.
 class waiter {
  public:
   enum class goal : bool { room, end };

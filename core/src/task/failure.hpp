@@ -16,8 +16,8 @@ struct failure {
   const failed_error* nested = nullptr;
   bool is_cancellation = false;
   std::optional<std::size_t> subtask{};  // empty if it came from the joiner
-  const void* late_kind =
-      nullptr;  // if thrown after a cancellation: stands for the callable's type
+  // Set if it was thrown after a cancellation, to something that stands for the code that threw.
+  const void* late_kind = nullptr;
 };
 
 /// Calls `fn`. If that throws, it calls `handler` with the failure, and returns false. What is no

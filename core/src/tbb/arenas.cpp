@@ -6,6 +6,7 @@
 #include <array>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "os/process_wide.hpp"
@@ -94,22 +95,27 @@ bool is_inside(tbb::task_arena& arena) {
   return detector.has_seen_this_thread();
 }
 
-void private_arena::execute(int width, function_ref body) noexcept {
-  if (width != width_) {
-    close();
-    width_ = width;
+void private_arenas::execute(int width, function_ref body) noexcept {
+  auto found = by_width_.find(width);
+  if (found == by_width_.end()) {
     const bool takes_workers =
         workers_are_allowed() && !process_wide<abandoned_arenas>().are_too_many();
-    arena_.emplace(width, takes_workers ? 1U : static_cast<unsigned>(width));
+    const unsigned reserved = takes_workers ? 1U : static_cast<unsigned>(width);
+    try {
+      found = by_width_.try_emplace(width, width, reserved).first;
+    } catch (const std::bad_alloc&) {
+      return body();  // in the thread's implicit arena
+    }
   }
-  arena_->execute(body);  // on this thread, for which the arena reserves a slot
+  found->second.execute(body);  // on this thread, for which the arena reserves a slot
 }
 
-void private_arena::close() noexcept {
-  if (!arena_) return;
-  bridge::run_leftover_tasks(*arena_);
-  if (admits_workers(&*arena_)) process_wide<abandoned_arenas>().add(*arena_);
-  arena_.reset();
+void private_arenas::close() noexcept {
+  for (auto& [width, arena] : by_width_) {
+    bridge::run_leftover_tasks(arena);
+    if (admits_workers(&arena)) process_wide<abandoned_arenas>().add(arena);
+  }
+  by_width_.clear();
 }
 
 }  // namespace taskscope::detail

@@ -5,7 +5,7 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_scheduler_observer.h>
 
-#include <optional>
+#include <map>
 #include <taskscope/detail/function_ref.hpp>
 
 namespace taskscope::detail {
@@ -65,24 +65,17 @@ class steal_detector {
 /// Whether this thread is in `arena`.
 [[nodiscard]] bool is_inside(tbb::task_arena& arena);
 
-/// Where a thread that is not one of TBB's runs subtasks. It cannot be given a slot in their own
-/// arena, so it gets another of the same width. That one takes no workers while those are far
-/// behind.
-class private_arena {
+/// Where a spare thread runs subtasks. It cannot be given a slot in their own arena, so it gets
+/// another of the same width. That one takes no workers while those are far behind.
+class private_arenas {
  public:
-  private_arena() = default;
-  private_arena(const private_arena&) = delete;
-
-  /// Runs the TBB tasks that were spawned in it and left, since nobody else might.
-  ~private_arena() { close(); }
-
   void execute(int width, function_ref body) noexcept;
 
- private:
+  /// Runs the TBB tasks that were spawned in them and left, since nobody else might.
   void close() noexcept;
 
-  std::optional<tbb::task_arena> arena_;
-  int width_ = 0;
+ private:
+  std::map<int, tbb::task_arena> by_width_;
 };
 
 }  // namespace taskscope::detail

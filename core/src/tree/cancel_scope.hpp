@@ -144,21 +144,6 @@ inline cause cancel_source::recorded() const noexcept {
          (task.host != nullptr && task.host->is_group_execution_cancelled());
 }
 
-/// Keeps a scope from being joined, for a thread that is not part of its work.
-class pin {
- public:
-  /// The caller holds the lock of the scope's thread.
-  explicit pin(cancel_scope& scope) noexcept : pins_(scope.pins) {
-    assert(scope.is_live());
-    pins_.add();
-  }
-  pin(const pin&) = delete;
-  ~pin() { pins_.remove(); }
-
- private:
-  pin_count& pins_;
-};
-
 /// A link that is told when its task is cancelled.
 struct listener_link : tree_link {
   /// It is called under a lock, on any thread, and perhaps more than once.

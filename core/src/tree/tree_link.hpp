@@ -41,7 +41,7 @@ struct tree_link {
 /// Keeps a link from ending while another thread works on it without the lock.
 class pin_count {
  public:
-  /// The caller holds the lock that the link's end takes.
+  /// The caller holds the lock that the link's end takes, or another pin.
   void add() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
 
   // Release and acquire: whoever sees zero sees all that the pins' holders did.

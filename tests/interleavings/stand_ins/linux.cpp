@@ -58,8 +58,8 @@ nanoseconds coarse_lag() noexcept { return {}; }
 stack_bounds this_stack() noexcept { return {}; }
 void* map_aligned(std::size_t size, bool /*huge_pages*/) { return model::allocate(size, size); }
 void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
-int thread_number() noexcept { return 0; }
-bool is_runnable(int /*thread*/) noexcept { return false; }
+thread_mark mark_this_thread() noexcept { return {}; }
+bool has_stalled_since(const thread_mark& /*mark*/) noexcept { return true; }
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
 signals_refused::signals_refused() noexcept = default;
