@@ -51,6 +51,8 @@ TEST_CASE("an attached arena keeps the real one alive") {
   auto original = std::make_unique<tbb::task_arena>(3, 3);
   std::unique_ptr<tbb::task_arena> kept;
   original->execute([&] { kept = std::make_unique<tbb::task_arena>(tbb::attach{}); });
+  CHECK(bridge::identity_of(*kept) == bridge::identity_of(*original));
+  CHECK(bridge::identity_of(*kept) != nullptr);
   original.reset();
   CHECK(kept->execute(tbb::this_task_arena::max_concurrency) == 3);
   CHECK_FALSE(engine::admits_workers(kept.get()));

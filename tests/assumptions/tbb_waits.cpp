@@ -76,7 +76,8 @@ TEST_CASE("a wait under a tag takes the tasks of another thread with that tag, a
 }
 
 TEST_CASE("a runner is taken back from beneath newer tasks, which do not run") {
-  workerless_arena().execute([] {
+  tbb::task_arena arena = workerless_arena();
+  arena.execute([] {
     spawned_runner sent;
     bool newer_ran = false;
     tbb::task_group newer;
@@ -88,6 +89,7 @@ TEST_CASE("a runner is taken back from beneath newer tasks, which do not run") {
     newer.wait();
     CHECK_FALSE(spawned_runner::served);
   });
+  bridge::run_leftover_tasks(arena);  // for the hole that this leaves in the deque
 }
 
 TEST_CASE("a wait without isolation takes a runner, unless its group has been cancelled") {

@@ -56,6 +56,19 @@ TEST_CASE("a joiner does not take the subtasks of a descendant out of their aren
   }
 }
 
+TEST_CASE("a factory's thread does not run the subtasks of an arena that is above it and below") {
+  tbb::task_arena arena(3);
+  const auto below_a_thread = [&] {
+    return std::get<0>(ts::all({.threads = ts::named_threads("outside")}, [&] {
+      return ts::map(std::vector(8, 0), [&](int) { return widths_seen({.arena = &arena}); });
+    }));
+  };
+  for (int round = 0; round != 5; ++round) {
+    const auto [widths] = ts::all({.arena = &arena}, below_a_thread);
+    CHECK(widths == std::vector(8, std::vector(20, 3)));
+  }
+}
+
 TEST_CASE("values and cancellation and errors cross into an arena and back") {
   const ts::scoped_value<int> request;
   // The sleeper and the two joins above it may hold a slot each, and the failure needs one more.

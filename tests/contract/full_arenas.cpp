@@ -7,13 +7,17 @@
 
 namespace contract::full_arenas {
 
-// Threads that have nothing to do with any scope, and take all the slots of an arena.
+// Threads that take all the slots of an arena.
 class strangers {
  public:
-  explicit strangers(tbb::task_arena& arena) : inside_(arena.max_concurrency()) {
+  enum class known : bool { no, to_a_scope };
+
+  explicit strangers(tbb::task_arena& arena, known reference = known::to_a_scope)
+      : inside_(arena.max_concurrency()) {
     while (std::ssize(threads_) != arena.max_concurrency()) {
-      threads_.emplace_back([&] {
+      threads_.emplace_back([&, reference] {
         arena.execute([&] {
+          const auto scope = ts::open({.arena = reference == known::no ? nullptr : &arena});
           inside_.arrive();
           dismissed_.hold();
         });
@@ -77,7 +81,9 @@ TEST_CASE("a cancelled scope does not wait for a slot") {
 
 TEST_CASE("a scope that found its arena full runs once there is a slot") {
   tbb::task_arena arena(2);
-  std::optional<strangers> others(std::in_place, arena);
+  std::optional<strangers> others;
+  SUBCASE("with a reference") { others.emplace(arena); }
+  SUBCASE("without") { others.emplace(arena, strangers::known::no); }
   auto scope = ts::open({.arena = &arena});
   auto width = scope.fork(tbb::this_task_arena::max_concurrency);
   others.reset();
@@ -115,11 +121,16 @@ TEST_CASE("a scope keeps its arena alive") {
   CHECK(late.get() == 3);
 }
 
+// Leaves a thread waiting for a slot.
+void time_out_in(tbb::task_arena& arena) {
+  thrown<ts::timeout_error>([&] { ts::all({.timeout = 1ms, .arena = &arena}, [] {}); });
+}
+
 TEST_CASE("an arena may be destroyed right after a scope that never got in") {
   for (int round = 0; round != 20; ++round) {
     tbb::task_arena arena(2);
     const strangers others(arena);
-    CHECK(ts::open({.arena = &arena}).is_cancelled() == false);
+    time_out_in(arena);
   }
 }
 
@@ -135,25 +146,34 @@ TEST_CASE("a cancelled scope does not wait for the tasks that are queued in its 
     });
   }
   {
-    const auto scope = ts::open({.arena = &arena});
-    others.reset();
-    give_others_a_chance();
+    auto scope = ts::open({.arena = &arena});
+    scope.fork([] {});
+    const std::jthread canceller([&] {
+      give_others_a_chance();
+      others.reset();
+      give_others_a_chance();
+      scope.cancel();
+    });
+    scope.join();
   }
   closed.arrive();
   ended.hold();
   CHECK(ended.is_open());
 }
 
-TEST_CASE("an arena that takes no workers is waited for as the scope opens") {
-  tbb::task_arena arena(2, 2);
-  std::optional<strangers> others(std::in_place, arena);
+TEST_CASE("without a reference to its full arena, join ends on time and close waits") {
+  tbb::task_arena arena(2);
+  std::optional<strangers> others(std::in_place, arena, strangers::known::no);
+  auto scope = ts::open({.timeout = 1ms, .arena = &arena});
+  scope.fork([] {});
+  join_error<ts::timeout_error>(scope);
   std::atomic<bool> dismissed = false;
   const std::jthread host([&] {
     give_others_a_chance();
     dismissed = true;
     others.reset();
   });
-  auto scope = ts::open({.arena = &arena});
+  scope.close();
   CHECK(dismissed);
 }
 

@@ -146,6 +146,7 @@ TEST_CASE("spare threads leave no pile of arenas for a worker that is busy" *
 
 TEST_CASE("scopes that give up on a full arena leave at most 256 threads waiting for it") {
   tbb::task_arena arena(2);
+  const auto keeps_a_reference = ts::open({.arena = &arena});
   support::gate inside(2);
   support::gate dismissed;
   const auto occupy = [&] {
@@ -159,11 +160,16 @@ TEST_CASE("scopes that give up on a full arena leave at most 256 threads waiting
   inside.hold();
   std::atomic<int> closed = 0;
   const std::jthread requests([&] {
-    for (; closed != 300; ++closed) ts::open({.arena = &arena}).close();
+    for (; closed != 1000; ++closed) {
+      // Its joiner sends a thread at once, unless the deadline has passed already.
+      auto scope = ts::open(ts::collect<>{}, {.arena = &arena});
+      scope.fork([] {});
+      scope.join_until(std::chrono::steady_clock::now() + 1ms);
+    }
   });
   support::hold_until([&] { return closed >= 256; });
-  std::this_thread::sleep_for(50ms);
-  CHECK(closed == 256);
+  for (int before = 0; std::exchange(before, closed) != closed;) std::this_thread::sleep_for(100ms);
+  CHECK(closed < 1000);
   dismissed.arrive();
 }
 

@@ -20,7 +20,8 @@ constexpr nanoseconds trial_slice = 200us;
 
 }  // namespace
 
-instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slice) noexcept {
+std::optional<nanoseconds> wait_in_tbb(wake_signal& signal, bridge::tag isolation,
+                                       nanoseconds slice) noexcept {
   struct limit {
     wake_signal& signal;
     instant rang = never;
@@ -31,29 +32,34 @@ instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slic
     target.signal.raise();
   };
   alarm end;
-  if (!end.try_set(now() + slice, ring, &state)) return now();
+  if (!end.try_set(now() + slice, ring, &state)) return nanoseconds{};
   signal.help(isolation);
+  const instant ended = now();
   end.cancel();
-  if (state.rang != never) signal.take();
-  return state.rang;
+  if (state.rang == never) return std::nullopt;
+  signal.take();
+  return ended - state.rang;
 }
 
 bool algorithm_help::run(wake_signal& signal, bridge::tag isolation) noexcept {
   if (slice_ == 0ns) {
-    if (wait_in_tbb(signal, isolation, first_slice) != never) slice_ = first_slice;
+    if (wait_in_tbb(signal, isolation, first_slice)) slice_ = first_slice;
     return true;
   }
   try {
     const steal_detector detector;
     const nanoseconds cpu_before = os::thread_cpu_time();
-    const instant rang = wait_in_tbb(signal, isolation, slice_);
-    if (rang == never) return true;
-    // A wait that was in the middle of a task has ended late.
-    const bool worked = detector.has_stolen() || now() - rang > trial_slice;
-    const bool slept = slice_ > trial_slice && os::thread_cpu_time() - cpu_before < slice_ / 2;
-    const bool goes_on = worked || slept;
-    slice_ = goes_on ? std::clamp(2 * slice_, first_slice, longest_slice) : trial_slice;
-    return goes_on;
+    const std::optional<nanoseconds> overrun = wait_in_tbb(signal, isolation, slice_);
+    if (!overrun) return true;
+    const bool slept = slice_ > trial_slice && os::thread_cpu_time() - cpu_before < slice_ / 8;
+    if (slept || detector.has_stolen()) {
+      slice_ = std::clamp(2 * slice_, first_slice, longest_slice);
+      return true;
+    }
+    // A wait that was in a task from its own deque ends late. But so does one that lost its core.
+    const bool ended_late = *overrun > trial_slice;
+    slice_ = ended_late ? first_slice / 4 : trial_slice;
+    return ended_late;
   } catch (const std::bad_alloc&) {
     return false;
   }

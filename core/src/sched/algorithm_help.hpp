@@ -6,15 +6,18 @@
 // and if the arena has other work queued, such a wait spins. So the timer ends it after a time
 // slice, and the joiner looks at how the slice went. It goes on if it stole a task, or slept.
 
+#include <optional>
+
 #include "os/time.hpp"
 #include "tbb/bridge.hpp"
 #include "tree/wake_signal.hpp"
 
 namespace taskscope::detail {
 
-/// Runs tasks spawned under `isolation` until the signal is raised, or for `slice`. Returns when
-/// the timer ended the wait, or `never` if something else did.
-instant wait_in_tbb(wake_signal& signal, bridge::tag isolation, nanoseconds slice) noexcept;
+/// Runs tasks spawned under `isolation` until the signal is raised, or for `slice`. If the timer
+/// had to end the wait, it returns how long that took to have effect.
+std::optional<nanoseconds> wait_in_tbb(wake_signal& signal, bridge::tag isolation,
+                                       nanoseconds slice) noexcept;
 
 class algorithm_help {
  public:

@@ -3,8 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
-#include <mutex>
-#include <optional>
 #include <utility>
 
 #include "os/process_wide.hpp"
@@ -58,7 +56,7 @@ struct arena_access::shared {
       static_cast<void>(tbb::task::current_context());  // joining TBB may sleep, so it comes first
       self->agent_mark = os::mark_this_thread();
       self->began_to_enter.store(now(), std::memory_order_release);
-      bridge::execute_in(arena, [&] { held = self->work_inside(agents_thread); });
+      execute_in(arena, [&] { held = self->work_inside(agents_thread); });
     }
     if (self->agent.exchange(agent_state::back) == agent_state::abandoned) {
       self->kept.reset();
@@ -68,13 +66,13 @@ struct arena_access::shared {
     if (held != nullptr) held->release();  // last, as the program may then finalize
   }
 
-  // Returns the scope if it has taken a hold on it.
+  // Returns the scope if it leaves the agent a hold on it.
   scope_node* work_inside(const thread_state* agents_thread) noexcept {
-    keep_current_arena();
+    if (!is_kept.load(std::memory_order_relaxed)) keep(attach_to_current_arena(std::move(unused)));
     // A full arena may have passed this on to one of its threads, with anything beneath.
     thread_state* const self = try_this_thread();
-    if (self == nullptr || (self != agents_thread && (self == home || is_in_subtask(*self))))
-      return nullptr;
+    const bool is_agent = self == agents_thread;
+    if (self == nullptr || (!is_agent && (self == home || is_in_subtask(*self)))) return nullptr;
     scope_node* scope = nullptr;
     {
       const thread_guard guard(*home);
@@ -82,14 +80,15 @@ struct arena_access::shared {
       if (scope == nullptr || !scope->try_hold()) return nullptr;
     }
     job(*scope, *self);
-    return scope;
+    if (is_agent) return scope;
+    scope->release();  // now, as the agent may be deep in one of the arena's other tasks
+    return nullptr;
   }
 
-  void keep_current_arena() noexcept {
-    const std::lock_guard lock(keeping);
-    if (is_kept.load(std::memory_order_relaxed)) return;
-    kept.emplace(tbb::attach{});
+  void keep(arena_reference found) noexcept {
+    kept = std::move(found);
     is_kept.store(true, std::memory_order_release);
+    is_kept.notify_one();
   }
 
   void wake_joiner() const noexcept {
@@ -104,9 +103,9 @@ struct arena_access::shared {
   thread_state* home = nullptr;
   std::uint64_t scope_id = 0;
 
-  std::optional<tbb::task_arena> kept{};  // published by `is_kept`
+  arena_reference unused{};  // made beforehand, as the agent could not report a failure
+  arena_reference kept{};    // published by `is_kept`
   std::atomic<bool> is_kept{false};
-  std::mutex keeping{};
   std::atomic<agent_state> agent{agent_state::back};
   std::atomic<instant> began_to_enter{never};
   os::thread_mark agent_mark{};            // published by `began_to_enter`
@@ -120,9 +119,11 @@ arena_access::arena_access(tbb::task_arena& arena, agent_job job)
 }
 
 arena_access::~arena_access() {
-  wait_for_agent();
   using enum shared::agent_state;
   const auto is_back = [this] { return shared_->agent.load() == back; };
+  // Without a reference, the arena could be freed under the agent.
+  if (!is_back()) shared_->is_kept.wait(false, std::memory_order_acquire);
+  wait_for_agent();
   if (!is_back()) {
     abandoned_agents& others = process_wide<abandoned_agents>();
     bool is_counted = false;
@@ -137,20 +138,19 @@ arena_access::~arena_access() {
 void arena_access::connect(scope_node& scope) {
   shared_->home = scope.thread;
   shared_->scope_id = scope.id;
-  tbb::task_arena& given = *shared_->given;
-  const auto keep = [state = shared_] { state->keep_current_arena(); };
-  // Tasks in its queue keep an arena alive, but only if it would get a worker for them.
-  if (is_inside(given) || (given.max_concurrency() > 1 && bridge::excludes_workers(given))) {
-    return bridge::execute_in(given, [&] { keep(); });
+  if (arena_reference found = find_reference(*shared_->given)) {
+    return shared_->keep(std::move(found));
+  }
+  shared_->unused = std::make_shared<tbb::task_arena>();
+  if (is_inside(*shared_->given)) {
+    return shared_->keep(attach_to_current_arena(std::move(shared_->unused)));
   }
   send_agent();
   wait_for_agent();
-  // The agent's own task is not enough: it has no reference between taking that and running it.
-  if (arena() == nullptr) given.enqueue(keep);
 }
 
 tbb::task_arena* arena_access::arena() const noexcept {
-  return shared_->is_kept.load(std::memory_order_acquire) ? &*shared_->kept : nullptr;
+  return shared_->is_kept.load(std::memory_order_acquire) ? shared_->kept.get() : nullptr;
 }
 
 bool arena_access::is_caller_inside() const noexcept {
@@ -171,14 +171,14 @@ void arena_access::send_agent() noexcept {
 wake_signal& arena_access::agent_signal() const noexcept { return shared_->signal; }
 
 // Entering takes a microsecond unless the arena is full. Then the agent sleeps, or runs the arena's
-// other tasks, inside execute(), which has done with the user's object by then.
+// other tasks.
 void arena_access::wait_for_agent() const noexcept {
   constexpr std::chrono::milliseconds time_to_enter{1};
   const shared& state = *shared_;
   spin_until([&] {
+    const instant began = state.began_to_enter.load(std::memory_order_acquire);
     return state.agent.load() == shared::agent_state::back ||
-           (saturating_add(state.began_to_enter.load(std::memory_order_acquire), time_to_enter) <
-                now() &&
+           (saturating_add(began, time_to_enter) < now() &&
             os::has_stalled_since(state.agent_mark));
   });
 }

@@ -3,10 +3,14 @@
 // A scope's way into options::arena.
 //
 // oneTBB has one way in, task_arena::execute(), which waits for a free slot and cannot be
-// interrupted. Only from inside can a thread take a reference that keeps the arena alive. So an
-// owner that is not inside already never enters: a pool thread, the *agent*, goes in its place,
-// once for that reference and again whenever the joiner has work there. If the arena is full, it is
-// the agent that waits, and the scope may end without it.
+// interrupted. So an owner that is not inside already never enters. A pool thread, the *agent*,
+// goes in its place whenever the joiner has work there. If the arena is full, it is the agent that
+// waits, and the scope may end without it.
+//
+// That is safe only with a reference that keeps the arena alive, and only a thread inside can make
+// one. The scope shares another scope's, or sends the agent for it as it opens. If it has none yet
+// as it closes, it must wait after all. A task in the arena's queue would not do: oneTBB frees an
+// arena whose workers' slots are all taken by other threads, whatever is queued.
 
 #include <oneapi/tbb/task_arena.h>
 
@@ -26,11 +30,10 @@ class arena_access {
   arena_access(const arena_access&) = delete;
   ~arena_access();
 
-  /// Takes the reference, once the scope is linked. After that the user's object may be destroyed.
-  /// It waits for a slot only in an arena that reserves all of its several slots.
+  /// Tries to get the reference, once the scope is linked. With it, the user's object may go.
   void connect(scope_node& scope);
 
-  /// Null while the arena has been full ever since the scope was opened.
+  /// Null while there is no reference.
   [[nodiscard]] tbb::task_arena* arena() const noexcept;
 
   /// Whether the calling thread is known to be in the arena.

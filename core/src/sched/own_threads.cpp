@@ -86,7 +86,10 @@ void own_threads::run(handover& place) noexcept {
     scope.hold();  // for launch(); the subtask's own hold makes this safe
     thread_state& self = adopt(std::move(place.state));
     self.has_private_arena = true;
-    help_with(self, place.work, stay::not_at_all);
+    helper here(self, scope);
+    // This thread is not in the options::arena above it, which a descendant may ask for again.
+    if (here.own_lineage.confined) here.own_lineage.domain = &here;
+    help_with(here, place.work, stay::not_at_all);
     launch(scope);
     scope.release();
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <new>
 #include <optional>
@@ -47,6 +48,29 @@ class abandoned_arenas {
 
   std::mutex mutex_;
   std::array<place, 64> places_;
+};
+
+class arena_references {
+ public:
+  void add(const arena_reference& added) noexcept try {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(by_identity_, [](const auto& entry) { return entry.second.expired(); });
+    by_identity_.emplace(bridge::identity_of(*added), added);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is not shared
+  }
+
+  arena_reference find(const void* identity) noexcept {
+    const std::lock_guard lock(mutex_);
+    auto [next, end] = by_identity_.equal_range(identity);
+    for (; identity != nullptr && next != end; ++next) {
+      if (arena_reference found = next->second.lock()) return found;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<const void*, std::weak_ptr<tbb::task_arena>> by_identity_;
 };
 
 }  // namespace
@@ -93,6 +117,27 @@ bool is_inside(tbb::task_arena& arena) {
   entry_detector detector(arena);
   detector.observe(true);
   return detector.has_seen_this_thread();
+}
+
+void execute_in(tbb::task_arena& arena, function_ref body) noexcept {
+  // oneTBB orders the hand-over both ways, but ThreadSanitizer cannot see into it.
+  std::atomic<const function_ref*> handed;
+  handed.store(&body, std::memory_order_release);
+  arena.execute([&handed] {
+    (*handed.load(std::memory_order_acquire))();
+    handed.store(nullptr, std::memory_order_release);
+  });
+  handed.load(std::memory_order_acquire);
+}
+
+arena_reference attach_to_current_arena(arena_reference unused) noexcept {
+  unused->initialize(tbb::attach{});
+  process_wide<arena_references>().add(unused);
+  return unused;
+}
+
+arena_reference find_reference(const tbb::task_arena& arena) noexcept {
+  return process_wide<arena_references>().find(bridge::identity_of(arena));
 }
 
 void private_arenas::execute(int width, function_ref body) noexcept {

@@ -6,6 +6,7 @@
 #include <oneapi/tbb/task_scheduler_observer.h>
 
 #include <map>
+#include <memory>
 #include <taskscope/detail/function_ref.hpp>
 
 namespace taskscope::detail {
@@ -64,6 +65,18 @@ class steal_detector {
 
 /// Whether this thread is in `arena`.
 [[nodiscard]] bool is_inside(tbb::task_arena& arena);
+
+/// task_arena::execute(), which may call `body` on another thread. `body` must not throw.
+void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
+
+/// Keeps an arena alive.
+using arena_reference = std::shared_ptr<tbb::task_arena>;
+
+/// Makes `unused`, which has not been initialised, a reference to the caller's arena.
+[[nodiscard]] arena_reference attach_to_current_arena(arena_reference unused) noexcept;
+
+/// One of those that is still in use for the same arena, or null.
+[[nodiscard]] arena_reference find_reference(const tbb::task_arena& arena) noexcept;
 
 /// Where a spare thread runs subtasks. It cannot be given a slot in their own arena, so it gets
 /// another of the same width. That one takes no workers while those are far behind.

@@ -38,14 +38,22 @@ struct child_flag_access {
 template struct child_flag_access<&context::my_may_have_children>;
 #endif
 
+// Reads protected members, where this oneTBB declares them.
 template <std::derived_from<tbb::task_arena> Arena>
-struct reserved_slots : Arena {
-  static bool are_all(const Arena& arena) noexcept {
-    if constexpr (requires { &reserved_slots::my_num_reserved_slots; }) {
-      return static_cast<int>(arena.*&reserved_slots::my_num_reserved_slots) >=
-             arena.max_concurrency();
+struct arena_members : Arena {
+  static int reserved_slots(const Arena& arena) noexcept {
+    if constexpr (requires { &arena_members::my_num_reserved_slots; }) {
+      return static_cast<int>(arena.*&arena_members::my_num_reserved_slots);
     } else {
-      return false;
+      return 0;
+    }
+  }
+
+  static const void* identity(const Arena& arena) noexcept {
+    if constexpr (requires { &arena_members::my_arena; }) {
+      return arena.*&arena_members::my_arena;
+    } else {
+      return nullptr;
     }
   }
 };
@@ -60,18 +68,6 @@ void run_as_task(context& group, function_ref body) noexcept {
     auto task = task_for_this_thread(body, count, ran);
     r1::execute_and_wait(task, group, count, context_without_error());
   }
-}
-
-void execute_in(tbb::task_arena& arena, function_ref body) noexcept {
-  // oneTBB orders the hand-over both ways, but ThreadSanitizer cannot see into it.
-  std::atomic<const function_ref*> handed;
-  delegate call([&handed] {
-    (*handed.load(std::memory_order_acquire))();
-    handed.store(nullptr, std::memory_order_release);
-  });
-  handed.store(&body, std::memory_order_release);
-  r1::execute(arena, call);
-  handed.load(std::memory_order_acquire);
 }
 
 seat current_seat() noexcept {
@@ -95,7 +91,11 @@ bool has_children(const context& /*group*/) noexcept { return false; }
 #endif
 
 bool excludes_workers(const tbb::task_arena& arena) noexcept {
-  return reserved_slots<tbb::task_arena>::are_all(arena);
+  return arena_members<tbb::task_arena>::reserved_slots(arena) >= arena.max_concurrency();
+}
+
+const void* identity_of(const tbb::task_arena& arena) noexcept {
+  return arena_members<tbb::task_arena>::identity(arena);
 }
 
 void run_leftover_tasks(tbb::task_arena& arena) noexcept {

@@ -52,11 +52,6 @@ template <std::invocable F>
   tbb::detail::r1::isolate_within_arena(body, static_cast<std::intptr_t>(isolation));
 }
 
-/// task_arena::execute() for an arena that has been initialised. It reads the object once, as it
-/// begins, where that call does so in the caller's code too. It may call `body`, which must not
-/// throw, on another thread.
-void execute_in(tbb::task_arena& arena, function_ref body) noexcept;
-
 /// Calls `body` on this thread as a task of `group`. task_group::run_and_wait() would skip it if
 /// `group` is cancelled, and may hand it to another thread. `body` must not throw.
 void run_as_task(context& group, function_ref body) noexcept;
@@ -111,6 +106,9 @@ using seat = const void*;
 
 /// Whether the arena, which must be attached, is known to keep all its slots from workers.
 [[nodiscard]] bool excludes_workers(const tbb::task_arena& arena) noexcept;
+
+/// Equal for the attached objects of one arena. Null if this oneTBB does not tell.
+[[nodiscard]] const void* identity_of(const tbb::task_arena& arena) noexcept;
 
 /// Runs the tasks that this thread left in its slot of `arena`, which it is not in now.
 void run_leftover_tasks(tbb::task_arena& arena) noexcept;
