@@ -19,11 +19,12 @@ RESULTS = ROOT / "build" / "performance"
 
 # The arguments of `./dev bench`. The runs that fill one column each are shorter.
 BRIEF = ["--seconds=0.15", "--rounds=5"]
+NEAR = "--near=200"  # nanoseconds for a round trip between the cores
 RUNS = {
-    "main": ["release", "--threads=2"],
+    "main": ["release", "--threads=2", NEAR],
     "one": ["release", "--threads=1", *BRIEF],
     "eight": ["release", "--threads=8", *BRIEF],
-    "conda": ["conda", "--threads=2", *BRIEF],
+    "conda": ["conda", "--threads=2", NEAR, *BRIEF],
 }
 
 HEADER = (

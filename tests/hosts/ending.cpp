@@ -93,6 +93,12 @@ TEST_CASE("tbb::finalize succeeds after scopes that were given an arena") {
   }
 }
 
+TEST_CASE("LeakSanitizer finds nothing after a scope was given the arena that its owner is in") {
+  tbb::parallel_for(0, 1, [](int) {});  // gives this thread an arena
+  tbb::task_arena own{tbb::attach{}};
+  CHECK(std::get<0>(taskscope::all({.arena = &own}, [] { return 7; })) == 7);
+}
+
 TEST_CASE("the process exits while the library's threads are idle") { work_until_threads_idle(); }
 
 TEST_CASE("the library's threads end when idle and come back when needed") {

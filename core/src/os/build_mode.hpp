@@ -15,6 +15,12 @@
 #define TASKSCOPE_ASAN 1
 #endif
 
+// Null unless the program has LeakSanitizer, which it may have even if the library does not.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
 namespace taskscope::detail {
 
 /// In a portable build no lock is biased, and membarrier() is never called. ThreadSanitizer cannot
@@ -38,5 +44,17 @@ inline void unpoison([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t
   __asan_unpoison_memory_region(memory, size);
 #endif
 }
+
+/// LeakSanitizer does not report what this thread allocates while one of these exists.
+class leak_check_pause {
+ public:
+  leak_check_pause() noexcept {
+    if (__lsan_disable != nullptr) __lsan_disable();
+  }
+  leak_check_pause(const leak_check_pause&) = delete;
+  ~leak_check_pause() {
+    if (__lsan_enable != nullptr) __lsan_enable();
+  }
+};
 
 }  // namespace taskscope::detail

@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "os/build_mode.hpp"
 #include "os/process_wide.hpp"
 #include "tbb/bridge.hpp"
 
@@ -20,6 +21,13 @@ namespace {
 
 bool workers_are_allowed() noexcept {
   return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) > 1;
+}
+
+// Each thread keeps oneTBB's record of the last observer that it has met, even after that observer
+// has gone. The pointer to it lies in memory from tbbmalloc, where LeakSanitizer does not look.
+void start_observing(tbb::task_scheduler_observer& observer) {
+  const leak_check_pause pause;
+  observer.observe(true);
 }
 
 // oneTBB 2021.8 frees an arena that has had tasks only once a worker has found it empty. Spare
@@ -33,7 +41,7 @@ class abandoned_arenas {
 
   void add(tbb::task_arena& arena) noexcept try {
     const std::lock_guard lock(mutex_);
-    if (place* const found = free_place()) found->emplace(arena).observe(true);
+    if (place* const found = free_place()) start_observing(found->emplace(arena));
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes uncounted
   }
 
@@ -110,12 +118,12 @@ void entry_detector::on_scheduler_entry(bool /*is_worker*/) {
 }
 
 steal_detector::steal_detector() {
-  tbb::task_arena(1).execute([this] { detector_.observe(true); });  // from outside the arena
+  tbb::task_arena(1).execute([this] { start_observing(detector_); });  // from outside the arena
 }
 
 bool is_inside(tbb::task_arena& arena) {
   entry_detector detector(arena);
-  detector.observe(true);
+  start_observing(detector);
   return detector.has_seen_this_thread();
 }
 
