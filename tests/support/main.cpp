@@ -28,5 +28,8 @@ int main(int argc, char** argv) {
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism,
                                   static_cast<std::size_t>(threads));
   if (threads <= cores) return tests.run();
+  // A scheduler that ends without tbb::finalize detaches its workers as they exit. With many,
+  // glibc's pthread_detach() can then read a stack that has been unmapped. This one never ends.
+  [[maybe_unused]] static const auto* volatile kept = new tbb::task_scheduler_handle(tbb::attach{});
   return tbb::task_arena(threads).execute([&] { return tests.run(); });
 }
