@@ -32,7 +32,9 @@ template <std::invocable<std::shared_ptr<spdlog::logger>> Use>
 lines asynchronously(Use use) {
   const captured_log log;
   auto pool = std::make_shared<spdlog::details::thread_pool>(std::size_t{64}, std::size_t{1});
-  use(std::make_shared<spdlog::async_logger>("later", log.sink, pool));
+  // Kept until the pool has ended: ThreadSanitizer cannot see libspdlog let go of its references.
+  const auto logger = std::make_shared<spdlog::async_logger>("later", log.sink, pool);
+  use(logger);
   pool.reset();
   return log.lines();
 }
