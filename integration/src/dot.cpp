@@ -30,7 +30,8 @@ std::string label_of(const scope_info& scope) {
     label += fmt::format("\\n{}:{}", label_text(file.substr(file.rfind('/') + 1)),
                          scope.location.line());
   }
-  label += fmt::format("\\nopen {:.0f} ms", detail::in_milliseconds(scope.age));
+  label += fmt::format("\\n{} {:.0f} ms", scope.queued ? "queued" : "open",
+                       detail::in_milliseconds(scope.age));
   if (scope.time_left) {
     label += fmt::format(", {:.0f} ms left", detail::in_milliseconds(*scope.time_left));
   }

@@ -20,6 +20,7 @@ json fields_of(const scope_info& scope) {
   fields["time_left_ms"] =
       scope.time_left ? json(detail::in_milliseconds(*scope.time_left)) : json();
   fields["cancelled"] = scope.cancelled ? json(to_string(*scope.cancelled)) : json();
+  fields["queued"] = scope.queued;
   fields["forked"] = scope.forked;
   fields["running"] = scope.running;
   fields["finished"] = scope.finished;

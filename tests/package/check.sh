@@ -150,7 +150,7 @@ case $check in
     lacks "core/ or joiners/ needs more than oneTBB" -rnE '#include.*(spdlog|nlohmann|integration)' core joiners
     lacks "core/ includes joiners/" -rnE '#include <taskscope/(joiners/|forms/|parts/|open|taskscope)' core
     cd core/src
-    layers=(os tbb task tree report cancel sched api)
+    layers=(os tbb task tree report cancel sched api service)
     [[ $(ls | sort) == $(printf '%s\n' "${layers[@]}" | sort) ]] || fail "core/src has a folder that is no layer"
     for ((index = 0; index + 1 < ${#layers[@]}; ++index)); do
       later=$(IFS='|' && echo "${layers[*]:index+1}")

@@ -15,6 +15,7 @@
 #include <taskscope/outcome.hpp>
 #include <taskscope/scope.hpp>
 #include <taskscope/scoped_value.hpp>
+#include <taskscope/service.hpp>
 #include <taskscope/snapshot.hpp>
 #include <taskscope/subtask.hpp>
 #include <taskscope/text.hpp>

@@ -13,7 +13,7 @@
 
 namespace taskscope {
 
-/// One open scope, or one within() call. The counts are approximate while work runs.
+/// One open scope, within() call or request. The counts are approximate while work runs.
 struct scope_info {
   std::string name;               ///< From options, else the one-line form, else empty.
   std::source_location location;  ///< Where it was opened; empty for all() and any().
@@ -27,6 +27,7 @@ struct scope_info {
   std::size_t finished = 0;                ///< Subtasks that have ended, in whatever state.
   /// The scope that its owner opened next, and the first that each of its subtasks opened.
   std::vector<scope_info> children;
+  bool queued = false;  ///< It is a request that a service has accepted, and not begun.
 };
 
 /// The deepest level of a snapshot, so that code which recurses over one has stack enough. Scopes

@@ -39,6 +39,11 @@ void sleep_until(any_time_point time);
 /// As sleep_until(), for a duration.
 inline void sleep_for(any_duration duration) { sleep_until(any_time_point::from_now(duration)); }
 
+/// Lets the request that this task is part of give way, if its service has better use for the
+/// core. Call it now and then in a long serial loop; it costs a few nanoseconds. Then it throws
+/// cancelled_error if is_cancelled(), which is all that it does outside a service.
+void yield();
+
 /// The names of the scopes around the task, outermost first, joined by '/'. Empty outside any.
 /// In a hook it ends with the hook's scope.
 [[nodiscard]] std::string scope_path();

@@ -30,9 +30,11 @@ namespace {
   scope_extras& extras = extras_of(node);
   const lineage& from = *opener.inherited;
   lineage& line = extras.own_lineage;
-  if (opener.in_domain && arena == nullptr) {
+  const bool stays_in_domain = opener.in_domain && arena == nullptr;
+  if (stays_in_domain && from.root != nullptr) {
     line = from;
   } else {
+    line.request = stays_in_domain ? from.request : nullptr;
     line.values = from.values;
     line.root = from.root != nullptr ? from.root : &node;
     line.spares = from.root != nullptr ? from.spares : &extras.spares;

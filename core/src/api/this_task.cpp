@@ -1,26 +1,17 @@
-#include <algorithm>
 #include <taskscope/this_task.hpp>
 
 #include "cancel/cancellation.hpp"
 #include "cancel/listener.hpp"
 #include "report/messages.hpp"
-#include "sched/blocking_guard.hpp"
-#include "tbb/arenas.hpp"
+#include "sched/declared_wait.hpp"
+#include "sched/turn_holder.hpp"
+#include "tree/current_place.hpp"
 
 namespace taskscope {
 
 using namespace detail;
 
 namespace {
-
-constexpr frame outside;
-
-// As thread_state::here(), but asking does not make this thread a member of TBB.
-[[gnu::always_inline]] inline place current_place() noexcept {
-  const thread_state* const self = current_thread;
-  if (usually(self != nullptr) && usually(self->running != &self->root)) return self->here();
-  return {&outside, is_member_of_tbb() ? tbb::task::current_context() : nullptr};
-}
 
 cancel_source* current_canceller() noexcept { return surroundings(current_place()).canceller; }
 
@@ -49,18 +40,16 @@ std::optional<std::chrono::steady_clock::time_point> this_task::deadline() noexc
 }
 
 void this_task::sleep_until(any_time_point time) {
-  const instant end = time.value();
   const frame task = surroundings(current_place());
-  if (!looks_cancelled(task) && now() < end) {
-    thread_state& self = detail::this_thread();
-    wake_signal signal;
-    const cancel_listener listener(self, task, signal);
-    const blocking_guard blocked(self, wait_kind::declared);
-    for (signal.take(); !looks_cancelled(task) && now() < end; signal.take()) {
-      signal.sleep_until(std::min(end, deadline().value_or(never)));
-    }
-  }
+  wake_signal signal;
+  wait_declared(task, signal, time.value(), [] { return false; });
   if (looks_cancelled(task)) throw_cancelled(task);
+}
+
+void this_task::yield() {
+  const thread_state* const self = current_thread;
+  if (self != nullptr && self->holder != nullptr) self->holder->checkpoint(nullptr);
+  throw_if_cancelled();
 }
 
 std::string this_task::scope_path() {

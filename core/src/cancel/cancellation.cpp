@@ -190,11 +190,15 @@ void cancel_running(cancel_scope& scope, const subtask_record& record, stop_batc
   if (found) walk_down(scope, stops);
 }
 
-void cancel_from_outside(cancel_scope& scope, cancel_reason reason) noexcept {
-  stop_batch stops;
+void cancel_from_outside(cancel_scope& scope, cancel_reason reason, stop_batch& stops) noexcept {
   if (const pin pinned = pin::if_live(scope); pinned && begin_cancel(scope, reason)) {
     walk_down(scope, stops);
   }
+}
+
+void cancel_from_outside(cancel_scope& scope, cancel_reason reason) noexcept {
+  stop_batch stops;
+  cancel_from_outside(scope, reason, stops);
   stops.stop_here();  // without the pin: a callback may want a lock that is held across join()
 }
 

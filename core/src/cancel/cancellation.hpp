@@ -61,6 +61,9 @@ void cancel_running(cancel_scope& scope, const subtask_record& record, stop_batc
 /// As cancel(), for any thread that knows that the scope has not been destroyed.
 void cancel_from_outside(cancel_scope& scope, cancel_reason reason) noexcept;
 
+/// The same for a caller that holds a lock, and stops `stops` once it has let that go.
+void cancel_from_outside(cancel_scope& scope, cancel_reason reason, stop_batch& stops) noexcept;
+
 /// The rest of follow_parent().
 void copy_from_parent(cancel_scope& scope) noexcept;
 

@@ -156,8 +156,6 @@ std::uint64_t fence_count() noexcept { return fences_made.load(std::memory_order
 
 nanoseconds thread_cpu_time() noexcept { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
-nanoseconds process_cpu_time() noexcept { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
-
 instant coarse_now() noexcept {
   timespec time;
   // clock_gettime(2) leaves it to each architecture whether there is such a clock.
@@ -206,15 +204,16 @@ void* map_aligned(std::size_t size, bool huge_pages) {
 void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
 
 thread_mark mark_this_thread() noexcept {
-  thread_mark mark{.number = gettid(), .cpu_time = thread_cpu_time()};
+  thread_mark mark{.number = gettid()};
   pthread_getcpuclockid(pthread_self(), &mark.clock);
   return mark;
 }
 
-bool has_stalled_since(const thread_mark& mark) noexcept try {
-  if (read_clock(mark.clock) - mark.cpu_time > 1ms) return true;
+nanoseconds cpu_time_of(const thread_mark& thread) noexcept { return read_clock(thread.clock); }
+
+bool is_asleep(const thread_mark& thread) noexcept try {
   std::string status;  // "NUMBER (NAME) STATE ..."
-  std::getline(std::ifstream("/proc/self/task/" + std::to_string(mark.number) + "/stat"), status);
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread.number) + "/stat"), status);
   const std::size_t name_end = status.rfind(") ");
   return name_end == std::string::npos || status[name_end + 2] == 'S';
 } catch (const std::bad_alloc&) {

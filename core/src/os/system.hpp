@@ -31,9 +31,8 @@ void fence_other_threads() noexcept;
 /// How often that has been called. For tests.
 std::uint64_t fence_count() noexcept;
 
-/// The processor time that this thread has used, and that all threads have.
+/// The processor time that this thread has used.
 nanoseconds thread_cpu_time() noexcept;
-nanoseconds process_cpu_time() noexcept;
 
 /// The steady clock as of the kernel's last tick.
 instant coarse_now() noexcept;
@@ -55,17 +54,17 @@ stack_bounds this_stack() noexcept;
 void* map_aligned(std::size_t size, bool huge_pages);
 void unmap(void* memory, std::size_t size) noexcept;
 
-/// Taken by a thread as it begins a call that is usually over in microseconds.
+/// Lets other threads ask about the one that took it, while that one lives.
 struct thread_mark {
   int number = 0;
   int clock = 0;
-  nanoseconds cpu_time{};
 };
 thread_mark mark_this_thread() noexcept;
 
-/// Whether that thread is asleep, or has computed for a millisecond since. One that has merely lost
-/// its core is neither. It counts as asleep if /proc does not tell.
-bool has_stalled_since(const thread_mark& mark) noexcept;
+nanoseconds cpu_time_of(const thread_mark& thread) noexcept;
+
+/// A thread that has merely lost its core is not. It counts as asleep if /proc does not tell.
+bool is_asleep(const thread_mark& thread) noexcept;
 
 /// The kernel keeps the first 15 bytes.
 void name_this_thread(const std::string& name) noexcept;

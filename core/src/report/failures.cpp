@@ -23,14 +23,10 @@ void tell_observers(const cancel_scope& scope, const failure& thrown) noexcept {
   });
 }
 
-// The places where a scope has been opened whose late error was written out.
-class late_error_sites {
+class error_sites {
  public:
-  bool add(const cancel_scope& scope, const failure& thrown) {
-    const std::source_location where = scope.site.location;
-    // all() and any() cannot know where they were called, but each call has its own callables.
-    site place{where.file_name(), where.line(), where.column(),
-               where.line() == 0 ? thrown.late_kind : nullptr};
+  bool add(std::source_location where, const void* kind) {
+    site place{where.file_name(), where.line(), where.column(), kind};
     const std::lock_guard lock(mutex_);
     return sites_.insert(std::move(place)).second;
   }
@@ -42,7 +38,9 @@ class late_error_sites {
 };
 
 void write_late_error(const cancel_scope& scope, const failure& thrown) noexcept try {
-  if (!process_wide<late_error_sites>().add(scope, thrown)) return;
+  // all() and any() cannot know where they were called, but each call has its own callables.
+  const std::source_location where = scope.site.location;
+  if (!is_first_error_at(where, where.line() == 0 ? thrown.late_kind : nullptr)) return;
   std::fprintf(stderr,
                "taskscope: %s: a subtask threw after it had been cancelled, which join() does not "
                "report: %s. Install an observer to hear of every such error.\n",
@@ -51,6 +49,10 @@ void write_late_error(const cancel_scope& scope, const failure& thrown) noexcept
 }
 
 }  // namespace
+
+bool is_first_error_at(std::source_location where, const void* kind) {
+  return process_wide<error_sites>().add(where, kind);
+}
 
 void log_failure(cancel_scope& scope, const failure& thrown) noexcept {
   scope.mark_for_reset();

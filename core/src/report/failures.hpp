@@ -10,6 +10,9 @@
 
 namespace taskscope::detail {
 
+/// Standard error gets one line for each place in the user's code, and each `kind` of error there.
+[[nodiscard]] bool is_first_error_at(std::source_location where, const void* kind);
+
 /// For any of the scope's lanes. An error that there is no room for goes to the observers.
 void log_failure(cancel_scope& scope, const failure& thrown) noexcept;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "report/messages.hpp"
+#include "report/snapshot_source.hpp"
 #include "tree/guest.hpp"
 #include "tree/scope_node.hpp"
 #include "tree/thread_state.hpp"
@@ -96,7 +97,9 @@ std::vector<scope_info> snapshot() {
       }
     }
   }
-  return build(all, 0, 1);
+  std::vector<scope_info> roots = build(all, 0, 1);
+  snapshot_source::add_all_to(roots);
+  return roots;
 }
 
 }  // namespace taskscope

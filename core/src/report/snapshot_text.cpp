@@ -18,7 +18,7 @@ void append_lines(std::string& text, const std::vector<scope_info>& scopes, std:
     if (scope.location.line() != 0) {
       text += " (" + printable(detail::file_and_line(scope.location)) + ')';
     }
-    text += ": open " + milliseconds(scope.age);
+    text += (scope.queued ? ": queued " : ": open ") + milliseconds(scope.age);
     if (scope.time_left) text += ", " + milliseconds(*scope.time_left) + " left";
     if (scope.cancelled) text += std::string(", cancelled (") + to_string(*scope.cancelled) + ')';
     text += "; " + std::to_string(scope.forked) + " forked, " + std::to_string(scope.running) +

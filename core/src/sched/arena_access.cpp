@@ -3,10 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "os/process_wide.hpp"
-#include "os/system.hpp"
+#include "os/stall_detector.hpp"
 #include "os/thread_pool.hpp"
 #include "tbb/arenas.hpp"
 #include "tree/guest.hpp"
@@ -54,7 +55,7 @@ struct arena_access::shared {
           self->is_kept.load(std::memory_order_acquire) ? *self->kept : *self->given;
       const thread_state* const agents_thread = try_this_thread();
       static_cast<void>(tbb::task::current_context());  // joining TBB may sleep, so it comes first
-      self->agent_mark = os::mark_this_thread();
+      self->entering.emplace();
       self->began_to_enter.store(now(), std::memory_order_release);
       execute_in(arena, [&] { held = self->work_inside(agents_thread); });
     }
@@ -108,8 +109,8 @@ struct arena_access::shared {
   std::atomic<bool> is_kept{false};
   std::atomic<agent_state> agent{agent_state::back};
   std::atomic<instant> began_to_enter{never};
-  os::thread_mark agent_mark{};            // published by `began_to_enter`
-  std::shared_ptr<shared> agents_share{};  // set for an agent that is about to start
+  std::optional<stall_detector> entering{};  // published by `began_to_enter`
+  std::shared_ptr<shared> agents_share{};    // set for an agent that is about to start
   wake_signal signal{};
 };
 
@@ -178,8 +179,8 @@ void arena_access::wait_for_agent() const noexcept {
   spin_until([&] {
     const instant began = state.began_to_enter.load(std::memory_order_acquire);
     return state.agent.load() == shared::agent_state::back ||
-           (saturating_add(began, time_to_enter) < now() &&
-            os::has_stalled_since(state.agent_mark));
+           (saturating_add(began, time_to_enter) < now() && state.entering &&
+            state.entering->has_stalled());
   });
 }
 

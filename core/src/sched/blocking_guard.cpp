@@ -5,7 +5,7 @@
 
 #include "os/finally.hpp"
 #include "sched/joiner_wakeup.hpp"
-#include "sched/spare_duty.hpp"
+#include "sched/turn_holder.hpp"
 #include "tree/guest.hpp"
 
 namespace taskscope::detail {
@@ -48,7 +48,10 @@ blocking_guard::blocking_guard(thread_state& self, wait_kind kind) noexcept
   if (self.running->anchor != nullptr) self.running->anchor->attach();
   const lane* const innermost = set_blocked(self, self.blocked + 1);
   self.lock.unbias();
-  if (self.duty != nullptr && self.blocked == 1) self.duty->begin_wait(kind);
+  if (self.holder != nullptr && self.blocked == 1) {
+    self.holder->begin_wait(kind);
+    if (self.holder->is_spare()) spare_demand::begin_wait_on_spare(kind);
+  }
 
   const spare_demand* last = nullptr;  // a tree's links on one thread mostly follow each other
   for (tree_link* next = self.bottom.above; next != nullptr; next = next->above) {
@@ -69,7 +72,10 @@ blocking_guard::~blocking_guard() {
   }
   set_blocked(self_, self_.blocked - 1);
   self_.read_clock();
-  if (self_.duty != nullptr && self_.blocked == 0) self_.duty->end_wait(kind_);
+  if (self_.holder != nullptr && self_.blocked == 0) {
+    if (self_.holder->is_spare()) spare_demand::end_wait_on_spare(kind_);
+    self_.holder->end_wait(kind_);
+  }
 }
 
 void count_as_blocked(scope_node& root) noexcept {

@@ -1,79 +1,174 @@
 #include "sched/core_turns.hpp"
 
-#include <chrono>
-
-#include "os/system.hpp"
+#include <cassert>
+#include <mutex>
+#include <new>
+#include <utility>
 
 namespace taskscope::detail {
-namespace {
 
-constexpr std::chrono::milliseconds longest_turn{25};
-constexpr std::chrono::milliseconds check_interval{2};
-
-}  // namespace
-
-void core_turns::request(turn& wanted, int cores) noexcept {
-  const std::lock_guard lock(mutex_);
-  cores_ = cores;
-  wanted.stage_.store(turn::stage::waiting);
-  waiting_.push_back(wanted);
-  if (now() - last_grant_ > longest_turn) begin_round();
-  grant_free_turns();
-  if (!waiting_.empty() && !is_alarm_set_ && !set_alarm()) {
-    begin_round();  // nobody would end a wait that went on too long
-    grant_free_turns();
+void core_turns::offer(request_share& request, const steal_request& work) noexcept {
+  try {
+    const std::lock_guard lock(request.offers_lock);
+    request.offers.push_back(work);
+    if (request.offers.size() > 1) return;  // whoever added the first sees to the claim
+  } catch (const std::bad_alloc&) {
+    return;
   }
+  const guard lock(*this);
+  const std::lock_guard offers(request.offers_lock);
+  update_help_claim(request, !request.offers.empty());
+}
+
+steal_request core_turns::take_offer(request_share& request) noexcept {
+  const std::lock_guard lock(request.offers_lock);
+  const steal_request oldest = request.offers.front();
+  request.offers.erase(request.offers.begin());
+  policy_.grant(request);
+  request.is_queued = false;
+  update_help_claim(request, !request.offers.empty());
+  return oldest;
+}
+
+void core_turns::update_help_claim(request_share& request, bool wanted) noexcept {
+  assert(lock_.is_locked());
+  if (request.is_queued) policy_.erase(request);
+  request.kind = request.declared_waits != 0 ? claim_kind::relief : claim_kind::help;
+  request.level = request.standing.load(std::memory_order_relaxed);
+  request.is_queued = wanted && !request.has_ended;
+  if (request.is_queued) policy_.push(request);
+}
+
+void core_turns::mark_large(request_share& request) noexcept {
+  request.standing.fetch_or(1, std::memory_order_relaxed);
+  update_help_claim(request, request.is_queued);
+}
+
+void core_turns::forget(request_share& request) noexcept {
+  request.has_ended = true;
+  update_help_claim(request, false);
+}
+
+void core_turns::count_declared_wait(const turn& waiter, int change) noexcept {
+  if (waiter.request == nullptr) return;
+  waiter.request->declared_waits += static_cast<unsigned>(change);
+  update_help_claim(*waiter.request, waiter.request->is_queued);
+  if (!waiter.is_helper) return;
+  waiting_helpers_ += change;
+  limit_helpers();
+}
+
+void core_turns::count_helper(int change) noexcept {
+  helpers_ += change;
+  limit_helpers();
+}
+
+// Each helper that waits is replaced by another thread. These are the limits of spare threads.
+void core_turns::limit_helpers() noexcept {
+  const bool has_room = waiting_helpers_ < 1024 && helpers_ < 4096;
+  policy_.allow(claim_kind::help, has_room);
+  policy_.allow(claim_kind::relief, has_room);
+}
+
+core_claim* core_turns::next_claim() noexcept {
+  assert(lock_.is_locked());
+  core_claim* const best = held_ < cores_ ? policy_.best() : nullptr;
+  return best != nullptr && best->kind != claim_kind::resume ? best : nullptr;
+}
+
+void core_turns::request(turn& wanted) noexcept {
+  assert(lock_.is_locked() && wanted.current() == turn::stage::none);
+  if (const request_share* const of = wanted.request) {
+    wanted.level = of->standing.load(std::memory_order_relaxed);
+    // Requests have even numbers. A helper goes on before its request gets yet another.
+    wanted.order = of->order - (wanted.is_helper ? 1 : 0);
+  } else {
+    wanted.order = ++spares_seen_;
+  }
+  wanted.since_ = now();
+  wanted.stage_.store(turn::stage::waiting);
+  policy_.push(wanted);
+}
+
+void core_turns::seize(turn& wanted) noexcept {
+  assert(lock_.is_locked());
+  if (wanted.current() == turn::stage::held) return;
+  if (wanted.current() == turn::stage::waiting) policy_.grant(wanted);
+  wanted.quiet_ticks_ = 0;
+  holders_.push_back(wanted);
+  ++held_;
+  wanted.stage_.store(turn::stage::held, std::memory_order_release);
 }
 
 void core_turns::give_up(turn& held) noexcept {
-  if (held.stage_.load() == turn::stage::none) return;
-  const std::lock_guard lock(mutex_);
-  if (held.stage_.exchange(turn::stage::none) == turn::stage::waiting) {
-    waiting_.erase(held);
-  } else if (held.round_ == round_) {
-    --taken_;
-    grant_free_turns();
+  assert(lock_.is_locked());
+  if (held.current() == turn::stage::waiting) {
+    policy_.erase(held);
+  } else if (held.current() == turn::stage::held) {
+    holders_.erase(held);
+    --held_;
   }
+  held.stage_.store(turn::stage::none, std::memory_order_relaxed);
 }
 
-void core_turns::reset() noexcept {
-  if (cores_ == 0) return;
-  alarm_.cancel();
-  is_alarm_set_ = false;
-  round_ = 0;
-  cores_ = taken_ = 0;
-}
-
-void core_turns::grant_free_turns() noexcept {
-  for (; taken_ < cores_ && !waiting_.empty(); ++taken_) {
-    turn& next = *waiting_.pop_front();
-    next.round_ = round_;
-    next.stage_.store(turn::stage::granted);
-    next.signal.raise();  // it is still there: give_up() takes the lock
-    last_grant_ = now();
+bool core_turns::can_a_helper_give_way(const turn& asker) const noexcept {
+  for (const core_claim* next = holders_.front(); next != nullptr; next = holders_.next(*next)) {
+    const auto& other = static_cast<const turn&>(*next);
+    if (&other == &asker || !other.is_helper) continue;
+    const rank level = other.request->standing.load(std::memory_order_relaxed);
+    if ((pressure().helpers & set_of(level)) != 0) return true;
   }
+  return false;
 }
 
-void core_turns::begin_round() noexcept {
-  ++round_;
-  taken_ = 0;
+void core_turns::note_arrival() noexcept {
+  std::size_t& waited_for = old_calls_ != 0 ? old_calls_ : new_calls_;
+  if (waited_for != 0) --waited_for;  // else the timer had given it up
 }
 
-bool core_turns::set_alarm() noexcept {
-  checked_at_ = now();
-  cpu_at_check_ = os::process_cpu_time();
-  const auto ring = [](void* self) noexcept { static_cast<core_turns*>(self)->check_progress(); };
-  return is_alarm_set_ = alarm_.try_set(checked_at_ + check_interval, ring, this);
+void core_turns::note_failed_call(bool is_final) noexcept {
+  note_arrival();
+  is_tbb_slow_ = true;
+  if (is_final) can_call_ = false;
 }
 
-void core_turns::check_progress() noexcept {
-  const std::lock_guard lock(mutex_);
-  is_alarm_set_ = false;
-  if (waiting_.empty()) return;
-  const bool is_idle = 4 * (os::process_cpu_time() - cpu_at_check_) < now() - checked_at_;
-  if (is_idle || now() - last_grant_ > longest_turn) begin_round();
-  grant_free_turns();
-  if (!waiting_.empty()) set_alarm();
+bool core_turns::needs_call() const noexcept {
+  return can_call_ && held_ + calls() < cores_ &&
+         calls() < policy_.size() - policy_.size(claim_kind::resume);
+}
+
+core_turns::turn* core_turns::next_to_wake() const noexcept {
+  if (held_ >= cores_ || policy_.size(claim_kind::resume) == 0) return nullptr;
+  // Better claims come first, as far as threads can be called for them.
+  const bool is_due =
+      policy_.best()->kind == claim_kind::resume || (held_ + calls() < cores_ && !needs_call());
+  return is_due ? static_cast<turn*>(policy_.best(claim_kind::resume)) : nullptr;
+}
+
+// Wakes and calls are made without the lock, since the thread that they bring may take this core.
+void core_turns::dispatch_and_unlock(guard::caller who) noexcept {
+  for (bool has_more = true; has_more;) {
+    wake_signal::delivery wake;
+    std::optional<thread_source::call> call;
+    if (turn* const next = next_to_wake()) {
+      seize(*next);
+      wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
+    } else if (needs_call()) {
+      ++new_calls_;
+      const bool is_tbb_slow = std::exchange(is_tbb_slow_, false);
+      call = threads_->prepare_call(who != guard::caller::timer && !is_tbb_slow);
+    }
+    has_more = next_to_wake() != nullptr || needs_call();
+    // With no thread to be had, an owner would give way to nobody.
+    const turn_policy::pressure next =
+        can_call_ ? policy_.who_gives_way(calls()) : turn_policy::pressure{};
+    if (next != pressure()) pressure_.store(next, std::memory_order_relaxed);
+    if (policy_.size() != 0) keep_watch();
+    lock_.unlock();
+    wake.deliver();
+    if (call) call->make(call->argument);
+    if (has_more) lock_.lock();
+  }
 }
 
 }  // namespace taskscope::detail

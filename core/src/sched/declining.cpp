@@ -10,6 +10,7 @@
 namespace taskscope::detail {
 
 bool must_decline(const thread_state& self, const steal_point& point) noexcept {
+  if (self.holder != nullptr) return true;
   if (self.top == &self.bottom) return self.running->hook;
   for (const steal_point* next = &point; next != nullptr; next = next->upstream()) {
     if (&next->base().thread() == &self) return true;

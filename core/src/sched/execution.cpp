@@ -5,6 +5,7 @@
 #include "cancel/listener.hpp"
 #include "report/observers.hpp"
 #include "sched/offering.hpp"
+#include "sched/turn_holder.hpp"
 #include "tree/guest.hpp"
 
 namespace taskscope::detail {
@@ -90,6 +91,10 @@ void refuse(lane& here, subtask_record& record, const std::exception_ptr& error)
   // A token that escaped from a cancelled subtask is stopped by the time the subtask has ended.
   if (here.source.stop.is_used()) retire_token(here.source, here.source.looks_cancelled());
   if (here.task.life != nullptr) end_life(here.thread(), here.task);
+}
+
+[[gnu::noinline]] void reach_checkpoint(const lane& here) noexcept {
+  here.thread().holder->checkpoint(&here);
 }
 
 [[gnu::noinline]] void cancel_for_context(lane& here) noexcept {

@@ -21,6 +21,9 @@ void end_badly(lane& here, subtask_record& record) noexcept;
 /// Ends the stop token and the inherit() wrappers of the subtask that has just ended.
 void tidy_after_subtask(lane& here) noexcept;
 
+/// Lets the thread give way between two subtasks, if it is a service's.
+void reach_checkpoint(const lane& here) noexcept;
+
 /// A subtask that has cancelled its TBB context by hand means its scope. Others use the context
 /// after it, so that is restored.
 void cancel_for_context(lane& here) noexcept;
@@ -124,6 +127,7 @@ template <grade Grade, runs_as Role, std::invocable AtEnd = void (*)()>
     if (rarely(here.source.stop.is_used()) || rarely(here.task.life != nullptr)) {
       tidy_after_subtask(here);
     }
+    if (rarely(self.holder != nullptr)) reach_checkpoint(here);
   }
   self.running = outer;
 }

@@ -1,8 +1,10 @@
 #include "sched/offering.hpp"
 
 #include <concepts>
+#include <mutex>
 
 #include "sched/arena_access.hpp"
+#include "sched/core_turns.hpp"
 #include "sched/joiner_wakeup.hpp"
 #include "sched/recursion.hpp"
 #include "sched/spare_demand.hpp"
@@ -23,9 +25,35 @@ arena_access* remote_arena(const steal_point& point) noexcept {
   return point.base().is_helper() ? nullptr : point.base().scope.rules->arena;
 }
 
+// In a service the offer goes to its scheduler, which ranks it against all else that wants a core.
+// For any thread that keeps the base from ending.
+[[gnu::noinline]] void offer_to_service(steal_point& point, request_share& request) noexcept {
+  bool sends = false;
+  {
+    thread_state& thread = point.base().thread();
+    const thread_guard guard(thread);
+    sends = point.begin_offer();
+    if (sends) point.transition_to_enqueued();
+    // Scopes that have ended with no helper's visit would pile up.
+    const std::lock_guard offers(request.offers_lock);
+    const auto has_ended = [&](const steal_request& old) {
+      return old.victim == &thread && thread.find(old.id) == nullptr;
+    };
+    if (sends && !request.offers.empty() && has_ended(request.offers.back())) {
+      request.offers.back() = request_for(point, nullptr);
+      sends = false;
+    }
+  }
+  if (sends) request.turns.offer(request, request_for(point, nullptr));
+  tell_waiters(point);
+}
+
 // For any thread that keeps the base from ending. A null `home` is the caller's arena. The request
 // goes to a shared queue, as a runner in the caller's deque could not be taken back.
 [[gnu::noinline]] void offer_from_afar(steal_point& point, tbb::task_arena* home) noexcept {
+  if (request_share* const request = point.base().task.inherited->request) {
+    return offer_to_service(point, *request);
+  }
   const arena_access* const remote = remote_arena(point);
   if (remote != nullptr) home = remote->arena();
   // Where the caller's arena has no workers the owner's may, so then it goes on needing notice.
@@ -103,7 +131,10 @@ steal_request request_for(const steal_point& point, bridge::seat seat, bool is_a
 }
 
 [[gnu::noinline]] void offer(steal_point& point) noexcept {
-  if (rarely(remote_arena(point) != nullptr)) return offer_from_afar(point, nullptr);
+  if (rarely(remote_arena(point) != nullptr) ||
+      rarely(point.base().task.inherited->request != nullptr)) {
+    return offer_from_afar(point, nullptr);
+  }
   thread_state& self = point.base().thread();
   const bridge::seat seat = bridge::current_seat();
   bool needs_runner = false;

@@ -88,6 +88,7 @@ void own_threads::run(handover& place) noexcept {
     self.has_private_arena = true;
     helper here(self, scope);
     // This thread is not in the options::arena above it, which a descendant may ask for again.
+    here.own_lineage.request = nullptr;  // a factory's threads are not a service's
     if (here.own_lineage.confined) here.own_lineage.domain = &here;
     help_with(here, place.work, stay::not_at_all);
     launch(scope);

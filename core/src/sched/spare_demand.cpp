@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <new>
 
 #include "os/process_wide.hpp"
 #include "os/thread_pool.hpp"
 #include "sched/recursion.hpp"
+#include "sched/turn_holder.hpp"
 #include "tree/tree_walk.hpp"
 
 namespace taskscope::detail {
@@ -82,7 +84,7 @@ void spare_demand::end_wait_on_spare(wait_kind kind) noexcept {
 // A spare thread's first link is the helper that it has come as.
 bool spare_demand::is_own_spare(const thread_state& thread) const noexcept {
   const tree_link& first = *thread.bottom.above;
-  return thread.duty != nullptr && first.is_guest() &&
+  return thread.holder != nullptr && thread.holder->is_spare() && first.is_guest() &&
          static_cast<const guest&>(first).spares == this;
 }
 
@@ -95,9 +97,10 @@ unsigned spare_demand::wanted() const noexcept {
 }
 
 void spare_demand::list(steal_point& point) noexcept {
-  if (point.base().task.inherited->confined || point.is_listed.load(std::memory_order_relaxed)) {
-    return;
-  }
+  // A service finds the threads for its own requests.
+  const lineage& line = *point.base().task.inherited;
+  if (line.confined || line.request != nullptr) return;
+  if (point.is_listed.load(std::memory_order_relaxed)) return;
   point.is_listed.store(true, std::memory_order_relaxed);
   listed_.push_back(point);
 }
@@ -131,9 +134,7 @@ bool spare_demand::search(Found found) noexcept {
     {
       thread_state& thread = point->base().thread();
       const thread_guard guard(thread);
-      // A blocked task is most likely to be waiting for the subtasks nearest to it.
-      const auto order = thread.blocked != 0 ? search_order::innermost : search_order::outermost;
-      if (lane* const source = find_work(*point, order)) {
+      if (lane* const source = find_work(*point, search_order_for(thread))) {
         found(*source);
         return true;
       }
@@ -150,9 +151,15 @@ void spare_demand::staff(std::unique_lock<std::mutex>& lock) noexcept {
   // The hold needs no lock of the root's: the work that was found keeps the root from ending.
   if (!search([this](lane& /*source*/) { root_.hold(); })) return;
   if (has_pass_.exchange(false) || process_wide<budget>().admits(*this)) {
+    constexpr std::chrono::milliseconds longest_wait_for_turn{25};
+    if (turns_ == nullptr) {
+      const auto width = static_cast<std::size_t>(root_.line().width);
+      turns_.reset(new (std::nothrow) core_turns(width, longest_wait_for_turn, nullptr));
+    }
+    const bool can_start = turns_ != nullptr;
     ++spares_;
     lock.unlock();
-    if (start_on_pool(work_as_spare, this)) return;
+    if (can_start && start_on_pool(work_as_spare, this)) return;
     replace_spare();
   }
   root_.release();
@@ -232,7 +239,7 @@ void spare_demand::reset() noexcept {
     alarm_.cancel();
     if (has_pass_.exchange(false)) process_wide<budget>().go_on();
   }
-  turns.reset();
+  turns_.reset();
   while (!listed_.empty()) unlist(*listed_.front());
   next_search_ = {};
   is_search_booked_ = false;

@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 #include "os/alarm.hpp"
@@ -17,13 +18,9 @@
 #include "os/intrusive_list.hpp"
 #include "sched/core_turns.hpp"
 #include "sched/stolen_batch.hpp"
+#include "sched/wait_kind.hpp"
 
 namespace taskscope::detail {
-
-enum class wait_kind : bool {
-  declared,  // a sleep, or a call of blocking()
-  internal,  // for subtasks, or for a hook's turn
-};
 
 class spare_demand : public list_member<spare_demand> {
  public:
@@ -61,7 +58,7 @@ class spare_demand : public list_member<spare_demand> {
   [[nodiscard]] scope_node& root() const noexcept { return root_; }
 
   /// For spare threads whose waits have ended.
-  core_turns turns;
+  [[nodiscard]] core_turns& turns() const noexcept { return *turns_; }
 
   // At most 1,024 spare threads of the process are in a declared wait, and 3,072 in an internal
   // one. Past that, trees queue up, and each declared wait that ends lets the first of them start
@@ -99,7 +96,8 @@ class spare_demand : public list_member<spare_demand> {
   std::mutex mutex_;  // guards the members down to the alarm; taken before a thread's lock
   intrusive_list<steal_point> listed_;
   unsigned spares_ = 0;
-  instant next_search_{};  // before which an offer starts none
+  std::unique_ptr<core_turns> turns_;  // made before the first of them starts
+  instant next_search_{};              // before which an offer starts none
   bool is_search_booked_ = false;
 
   alarm alarm_;

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "os/alarm.hpp"
-#include "os/system.hpp"
+#include "os/stall_detector.hpp"
 #include "sched/recursion.hpp"
 #include "sched/spare_demand.hpp"
-#include "sched/spare_duty.hpp"
 #include "sched/stealing.hpp"
+#include "sched/turn_holder.hpp"
 #include "tbb/arenas.hpp"
 
 namespace taskscope::detail {
@@ -31,14 +31,14 @@ class parting_hold {
   void check_later() noexcept {
     const auto check = [](void* argument) noexcept {
       auto& self = *static_cast<parting_hold*>(argument);
-      if (!os::has_stalled_since(self.mark_)) return self.check_later();
+      if (!self.leaving_.has_stalled()) return self.check_later();
       std::exchange(self.root_, nullptr)->release();
     };
     alarm_.try_set(now() + std::chrono::milliseconds(2), check, this);
   }
 
   scope_node* root_;
-  const os::thread_mark mark_ = os::mark_this_thread();
+  const stall_detector leaving_;
   alarm alarm_;
 };
 
@@ -55,7 +55,7 @@ void work_as_spare(void* demand) noexcept {
   private_arenas arenas;
   for (stolen_batch work = tree.take_for_spare(true); work; work = tree.take_for_spare(false)) {
     const int width = work.scope->line().width;
-    const spare_duty duty(*self, tree.turns, width);
+    const turn_holder holder(*self, tree.turns());
     arenas.execute(width, [&] { help_with(*self, work, stay::not_at_all); });
   }
   const parting_hold hold(tree.root());

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "os/hints.hpp"
+#include "sched/turn_holder.hpp"
 #include "tree/scope_node.hpp"
 
 namespace taskscope::detail {
@@ -21,14 +22,16 @@ void pause_for(nanoseconds time) noexcept {
 
 // Waits out the delay, unless the owner gets stuck in something long. Returns how long its steps
 // have been taking.
-nanoseconds time_steps(const thread_state& victim, nanoseconds delay) noexcept {
+nanoseconds time_steps(const thread_state& self, const thread_state& victim,
+                       nanoseconds delay) noexcept {
   constexpr nanoseconds longest_look = 3us;  // each look costs the owner a cache miss
   const nanoseconds look = std::min(delay, longest_look);
   std::uint32_t steps = victim.steps.load(std::memory_order_relaxed);
   for (const instant end = now() + delay;;) {
     pause_for(look);
     const std::uint32_t before = std::exchange(steps, victim.steps.load(std::memory_order_relaxed));
-    if (steps == before || now() >= end) return look / std::max(steps - before, 1U);
+    if (steps == before || now() >= end || is_called_away(self))
+      return look / std::max(steps - before, 1U);
     std::this_thread::yield();  // in case threads outnumber cores
   }
 }
@@ -45,7 +48,7 @@ batch_sizer steal_backoff::wait(const thread_state& self, std::size_t expected) 
     return batch_sizer(now());
   }
   sign_on();
-  const nanoseconds step = time_steps(victim_, delay_);
+  const nanoseconds step = time_steps(self, victim_, delay_);
   prefetch();
   batch_sizer sizer(now(), step);
   sizer.grant(delay_ / 32);  // so that a run of short subtasks does not hide the long ones

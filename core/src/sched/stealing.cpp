@@ -5,6 +5,7 @@
 #include "sched/execution.hpp"
 #include "sched/offering.hpp"
 #include "sched/spare_demand.hpp"
+#include "sched/turn_holder.hpp"
 
 namespace taskscope::detail {
 namespace {
@@ -70,7 +71,9 @@ void work_as(helper& here, stolen_batch work, stay policy, batch_sizer& sizer,
   enter_context_of(here.own_lane, [&] {
     while (!work.subtasks.empty()) {
       run_batch(here.own_lane, work, sizer);
-      take_more(work, sizer.time() < until ? policy : stay::not_at_all, sizer);
+      const bool must_leave =
+          sizer.time() >= until || (until != never && is_called_away(*here.thread));
+      take_more(work, must_leave ? stay::not_at_all : policy, sizer);
     }
   });
   if (here.own_offers.has_runner()) withdraw_runner(here.own_offers);

@@ -17,7 +17,8 @@ enum class stay : std::uint8_t {
   while_there_is_work,
 };
 
-/// Attaches the helper, and runs the batch and more as `policy` says. It takes none after `until`.
+/// Attaches the helper, and runs the batch and more as `policy` says. If there is an `until` it
+/// takes none after that, nor once its service has better use for the core.
 void work_as(helper& here, stolen_batch work, stay policy, batch_sizer& sizer,
              instant until = never) noexcept;
 

@@ -39,6 +39,11 @@ inline bool can_steal(const lane& source) noexcept {
 
 enum class search_order : bool { outermost, innermost };
 
+/// A blocked task is most likely to be waiting for the subtasks nearest to it.
+inline search_order search_order_for(const thread_state& victim) noexcept {
+  return victim.blocked != 0 ? search_order::innermost : search_order::outermost;
+}
+
 /// One of the steal point's lanes that can_steal(), or null.
 lane* find_work(const steal_point& point, search_order order = search_order::outermost) noexcept;
 

@@ -259,13 +259,8 @@ bool try_to_serve(const steal_request& request, bool takes_enqueued) noexcept {
 
 void serve_spawned(const steal_request& request) noexcept {
   if (request.was_recalled) return watch_after_recall(request);
-  // Only a thread's outermost TBB loop takes enqueued tasks, and oneTBB does not tell which that
-  // is. But it is the one that is least deep in the stack. A wrong guess only costs this thread's
-  // help.
-  [[gnu::tls_model("initial-exec")]] thread_local constinit std::uintptr_t outermost = 0;
-  const std::uintptr_t here = stack_position();
-  outermost = std::max(outermost, here);
-  try_to_serve(request, here == outermost);
+  [[gnu::tls_model("initial-exec")]] thread_local constinit outermost_loop loop;
+  try_to_serve(request, loop.is_here());  // a wrong guess only costs this thread's help
 }
 
 void serve_enqueued(const steal_request& request) noexcept {

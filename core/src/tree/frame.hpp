@@ -14,6 +14,7 @@ struct cancel_scope;
 struct cancel_source;
 struct frame;
 struct guest;
+struct request_share;
 class spare_demand;
 class steal_point;
 
@@ -30,6 +31,7 @@ struct lineage {
   steal_point* offers = nullptr;       // the nearest steal point
   const cancel_scope* root = nullptr;  // the outermost scope of the tree
   spare_demand* spares = nullptr;      // the tree's
+  request_share* request = nullptr;    // set if a service's threads are to help with the scopes
   // Equal only for scopes that are known to run in the same arena: the address of options::arena,
   // or else of the outermost such scope.
   const void* domain = nullptr;

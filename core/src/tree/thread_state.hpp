@@ -24,7 +24,7 @@
 namespace taskscope::detail {
 
 struct scope_node;
-class spare_duty;
+class turn_holder;
 
 /// The deadlines of one thread's open scopes, guarded by its lock. The timer knows only when to
 /// visit the thread next, and is told only of a deadline before that, so most scopes never touch
@@ -67,6 +67,12 @@ struct thread_state {
     if (rarely(finger == &removed)) finger = removed.below;
     removed.below->above = removed.above;
     (rarely(removed.above != nullptr) ? removed.above->below : top) = removed.below;
+  }
+
+  /// An id that no link will have. For this thread.
+  [[nodiscard]] std::uint64_t reserve_id() noexcept {
+    const biased_guard guard(lock, true);
+    return ++last_id;
   }
 
   /// The link with this id, or null if it has ended. The caller holds the lock.
@@ -113,6 +119,7 @@ struct thread_state {
 
   // For this thread only.
   alignas(cache_line) const frame* running = &root;
+  turn_holder* holder = nullptr;       // set while it is a spare thread, or a service's
   const unsigned* uncaught = nullptr;  // the C++ runtime's count for this thread
   unsigned exceptions_beneath = 0;     // in flight as it began to run subtasks, or to wait for them
   instant last_clock_reading{};
@@ -127,7 +134,6 @@ struct thread_state {
   frame_life* free_lives = nullptr;
   context_pool contexts;
   runner_pool runners;
-  spare_duty* duty = nullptr;                     // set while it is a spare thread
   std::atomic<std::uint32_t> requests_served{0};  // as a thief; for tests
 
   tree_link bottom{link_kind::listener};  // not a real link: the list is never empty

@@ -52,14 +52,14 @@ void futex_wake(std::atomic<std::uint32_t>* word) noexcept { model::wake(word); 
 bool can_fence_other_threads() noexcept { return has_membarrier; }
 void fence_other_threads() noexcept { model::fence_all_threads(); }
 nanoseconds thread_cpu_time() noexcept { return {}; }
-nanoseconds process_cpu_time() noexcept { return {}; }
 instant coarse_now() noexcept { return {}; }
 nanoseconds coarse_lag() noexcept { return {}; }
 stack_bounds this_stack() noexcept { return {}; }
 void* map_aligned(std::size_t size, bool /*huge_pages*/) { return model::allocate(size, size); }
 void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
 thread_mark mark_this_thread() noexcept { return {}; }
-bool has_stalled_since(const thread_mark& /*mark*/) noexcept { return true; }
+nanoseconds cpu_time_of(const thread_mark& /*thread*/) noexcept { return {}; }
+bool is_asleep(const thread_mark& /*thread*/) noexcept { return true; }
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
 signals_refused::signals_refused() noexcept = default;

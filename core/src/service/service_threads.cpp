@@ -1,0 +1,155 @@
+#include "service/service_threads.hpp"
+
+#include <chrono>
+#include <new>
+#include <system_error>
+#include <utility>
+
+#include "os/thread_pool.hpp"
+#include "sched/declining.hpp"
+#include "tbb/arenas.hpp"
+
+namespace taskscope::detail {
+namespace {
+
+template <void (service_threads::*Member)() noexcept>
+void call_member(void* object) noexcept {
+  (static_cast<service_threads*>(object)->*Member)();
+}
+
+}  // namespace
+
+void service_threads::start() {
+  state_for_stayer_ = lease_thread_state();
+  if (width_ > 1) home_.emplace(width_).initialize();
+  stopped_.close();
+  pool_threads_.store(1);
+  if (!start_on_pool(call_member<&service_threads::stay>, this)) {
+    throw std::system_error(std::make_error_code(std::errc::resource_unavailable_try_again),
+                            "taskscope could not start a service's thread");
+  }
+}
+
+void service_threads::stop() noexcept {
+  {
+    const core_turns::guard lock(turns_);
+    is_stopping_ = true;
+    for (spare* next = idle_.front(); next != nullptr; next = idle_.next(*next)) {
+      next->signal.raise();
+    }
+  }
+  spin_until([this] { return home_calls_.load() == 0; });
+  const tbb_visit visit;
+  stopped_.open();
+  spin_until([this] { return pool_threads_.load() == 0; });
+  home_.reset();
+}
+
+thread_source::call service_threads::prepare_call(bool may_use_tbb) noexcept {
+  if (home_ && home_slots_taken_ < width_ && may_use_tbb) {
+    ++home_slots_taken_;
+    home_calls_.fetch_add(1, std::memory_order_relaxed);
+    return {call_member<&service_threads::call_at_home>, this};
+  }
+  if (spare* const idle = idle_.pop_front()) {
+    idle->is_idle = false;
+    return {[](void* signal) noexcept { static_cast<wake_signal*>(signal)->raise(); },
+            &idle->signal};
+  }
+  const auto start_spare = [](void* argument) noexcept {
+    const auto run = [](void* object) noexcept {
+      auto& threads = *static_cast<service_threads*>(object);
+      thread_state* const self = try_this_thread();
+      self != nullptr ? threads.work_as_spare(*self, false) : threads.give_up_call(false);
+    };
+    if (!start_on_pool(run, argument)) static_cast<service_threads*>(argument)->give_up_call(false);
+  };
+  pool_threads_.fetch_add(1, std::memory_order_relaxed);
+  return {start_spare, this};
+}
+
+void service_threads::dismiss(spare* as) noexcept {
+  if (as == nullptr) {
+    --home_slots_taken_;
+  } else {
+    as->is_idle = true;
+    idle_.push_front(*as);  // the warmest is called first, and the others run out of time
+    if (is_stopping_) as->signal.raise();
+  }
+}
+
+void service_threads::give_up_call(bool is_at_home) noexcept {
+  {
+    const core_turns::guard lock(turns_);
+    if (is_at_home) dismiss(nullptr);
+    turns_.note_failed_call(!is_at_home);
+  }
+  (is_at_home ? home_calls_ : pool_threads_).fetch_sub(1);
+}
+
+void service_threads::call_at_home() noexcept {
+  try {
+    home_->enqueue([this] { arrive_at_home(); });  // NOLINT(bugprone-unchecked-optional-access)
+  } catch (const std::bad_alloc&) {
+    give_up_call(true);
+  }
+}
+
+void service_threads::arrive_at_home() noexcept {
+  // oneTBB takes enqueued tasks in a flow graph's wait too, and there a request lies beneath.
+  [[gnu::tls_model("initial-exec")]] thread_local constinit outermost_loop loop;
+  thread_state* const self = try_this_thread();
+  if (!loop.is_here() || self == nullptr || self->running != &self->root ||
+      self->top != &self->bottom) {
+    return give_up_call(true);
+  }
+  work_.serve(*self, nullptr);
+  home_calls_.fetch_sub(1);
+}
+
+void service_threads::stay() noexcept {
+  thread_state& self = adopt(std::move(state_for_stayer_));
+  if (!home_) return work_as_spare(self, true);
+  home_->execute([this] { stopped_.wait(bridge::no_isolation); });
+  leave_tbb();
+  pool_threads_.fetch_sub(1);
+}
+
+void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
+  // No longer, because TBB tasks that requests have left in its arena may have nobody else.
+  constexpr std::chrono::milliseconds idle_life{50};
+  spare as;
+  self.has_private_arena = true;
+  do {
+    private_arenas arenas;
+    do {
+      arenas.execute(width_, [&] { work_.serve(self, &as); });
+    } while (await_call(as, now() + idle_life, stays));
+    arenas.close();
+  } while (stays && await_call(as, never, stays));
+  self.has_private_arena = false;
+  leave_tbb();
+  pool_threads_.fetch_sub(1);
+}
+
+// Returns whether it has been called. If not, it is still on the idle list only if it `stays`.
+bool service_threads::await_call(spare& self, instant limit, bool stays) noexcept {
+  for (;;) {
+    const bool was_raised = self.signal.take();
+    if (was_raised || now() >= limit) {
+      const core_turns::guard lock(turns_);
+      if (!self.is_idle) {
+        if (was_raised) return true;
+        limit = never;  // its caller is about to raise the signal
+      } else {
+        const bool leaves = !stays || (is_stopping_ && limit == never);
+        if (leaves) idle_.erase(self);
+        if (is_stopping_ && !leaves) self.signal.raise();  // for its next wait
+        return false;
+      }
+    }
+    self.signal.sleep_until(limit);
+  }
+}
+
+}  // namespace taskscope::detail
