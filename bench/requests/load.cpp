@@ -1,12 +1,9 @@
 #include "load.hpp"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/parallel_for.h>
 
+#include <algorithm>
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
 #include <stdexcept>
 #include <thread>
 
@@ -15,97 +12,92 @@ namespace {
 
 using std::chrono::steady_clock;
 
-class load_run {
+class handler {
  public:
-  load_run(const workload& work, const std::vector<request>& schedule, handler handle,
-           std::optional<seconds> budget)
-      : work_(work), schedule_(schedule), handle_(handle), budget_(budget) {}
+  handler(const workload& work, const server& on, const request& asked, time_point deadline)
+      : work_(work), on_(on), asked_(asked), deadline_(deadline), found_(asked.count) {}
 
-  // A thread that is free takes the next request and sleeps until it is due: a first-in, first-out
-  // queue, with no generator to compete for a core.
-  void on_request_threads() {
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> threads(static_cast<std::size_t>(request_thread_count()));
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (std::size_t index = next++; index < schedule_.size(); index = next++) {
-          std::this_thread::sleep_until(at(schedule_[index].arrival));
-          serve(index);
+  /// Returns whether the answer is right.
+  bool run(shape code) {
+    const std::size_t count = asked_.count;
+    switch (code) {
+      case shape::fan_out:
+        fan_out(0, count);
+        break;
+      case shape::nested:
+        descend(0, count);
+        break;
+      case shape::with_wait:
+        fan_out(0, count / 2);
+        on_.sleep_for(std::chrono::microseconds(200));
+        fan_out(count / 2, count);
+        break;
+      case shape::parallel_for:
+        tbb::parallel_for(std::size_t{0}, count, [this](std::size_t index) { search(index); });
+        break;
+      case shape::serial_yielding:
+      case shape::serial:
+        for (std::size_t index = 0; index != count; ++index) {
+          search(index);
+          if (code == shape::serial_yielding) on_.yield();
         }
-      });
     }
-  }
-
-  void as_arena_tasks() {
-    // This thread only enqueues, so TBB needs a worker in its place.
-    const int cores = tbb::info::default_concurrency();
-    const tbb::global_control workers(tbb::global_control::max_allowed_parallelism,
-                                      static_cast<std::size_t>(cores) + 1);
-    tbb::task_arena arena(cores, 0);
-    std::atomic<std::size_t> unserved = schedule_.size();
-    std::mutex mutex;
-    std::condition_variable finished;
-    bool all_served = false;
-    for (std::size_t index = 0; index != schedule_.size(); ++index) {
-      std::this_thread::sleep_until(at(schedule_[index].arrival));
-      arena.enqueue([&, index] {
-        serve(index);
-        if (--unserved != 0) return;
-        const std::lock_guard lock(mutex);
-        all_served = true;
-        finished.notify_one();
-      });
-    }
-    std::unique_lock lock(mutex);
-    finished.wait(lock, [&] { return all_served; });
-  }
-
-  run_result result() && {
-    if (wrong_) throw std::logic_error("a handler gave a wrong answer");
-    return {std::move(latencies_), std::move(waits_), steady_clock::now() - start_};
+    return work_.is_right(asked_, found_);
   }
 
  private:
-  [[nodiscard]] time_point at(seconds time) const {
-    return start_ + std::chrono::round<steady_clock::duration>(time);
+  void search(std::size_t index) { found_[index] = work_.search(asked_, index); }
+
+  void fan_out(std::size_t begin, std::size_t end) {
+    on_.fork_join(end - begin, deadline_, [=, this](std::size_t index) { search(begin + index); });
   }
 
-  void serve(std::size_t index) {
-    // Past the last deadline nothing can be in time, so a backlog need not be worked off.
-    if (budget_ && steady_clock::now() > at(schedule_.back().arrival + *budget_)) return;
-    const request& asked = schedule_[index];
-    const time_point deadline = budget_ ? at(asked.arrival + *budget_) : no_deadline;
-    waits_[index] = steady_clock::now() - at(asked.arrival);
-    const response answer = handle_(work_, asked, deadline);
-    const time_point end = steady_clock::now();
-    if (answer ? !work_.is_right(asked, *answer) : end < deadline) wrong_ = true;
-    if (answer && end <= deadline) latencies_[index] = end - at(asked.arrival);
+  void descend(std::size_t begin, std::size_t end) {
+    constexpr std::size_t width = 4;
+    if (end - begin <= width) return fan_out(begin, end);
+    const auto edge = [=](std::size_t part) { return begin + (end - begin) * part / width; };
+    on_.fork_join(width, deadline_, [&](std::size_t part) { descend(edge(part), edge(part + 1)); });
   }
 
   const workload& work_;
-  const std::vector<request>& schedule_;
-  handler handle_;
-  std::optional<seconds> budget_;
-  std::vector<std::optional<seconds>> latencies_{schedule_.size()};
-  std::vector<seconds> waits_ = std::vector<seconds>(schedule_.size());
-  std::atomic<bool> wrong_ = false;
-  // A little ahead, so that threads are up when the first request is due.
-  time_point start_ = steady_clock::now() + std::chrono::milliseconds(5);
+  const server& on_;
+  const request& asked_;
+  time_point deadline_;
+  std::vector<text_search::hits> found_;
 };
 
 }  // namespace
 
-int request_thread_count() { return 4 * tbb::info::default_concurrency(); }
-
-run_result run_load(const workload& work, const std::vector<request>& schedule, dispatch model,
-                    handler handle, std::optional<seconds> budget) {
-  load_run run(work, schedule, handle, budget);
-  if (model == dispatch::request_threads) {
-    run.on_request_threads();
-  } else {
-    run.as_arena_tasks();
+run_result run_load(const workload& work, shape code, const std::vector<request>& schedule,
+                    side which, std::optional<seconds> budget) {
+  const auto ticks = [](seconds time) { return std::chrono::round<steady_clock::duration>(time); };
+  run_result result{.latencies = decltype(result.latencies)(schedule.size())};
+  std::vector<time_point> ends(schedule.size());
+  std::atomic<bool> is_wrong = false;
+  std::unique_ptr<server> target = make_server(which);
+  const server& on = *target;
+  // A little ahead, so that threads are up when the first request is due.
+  const time_point start = steady_clock::now() + std::chrono::milliseconds(5);
+  for (std::size_t index = 0; index != schedule.size(); ++index) {
+    const request& asked = schedule[index];
+    std::this_thread::sleep_until(start + ticks(asked.arrival));
+    const time_point submitted = steady_clock::now();
+    const time_point deadline = budget ? submitted + ticks(*budget) : no_deadline;
+    target->submit(
+        asked.is_large, deadline,
+        [&, deadline] {
+          if (!handler(work, on, asked, deadline).run(code)) is_wrong = true;
+        },
+        [&, index, submitted, deadline](bool is_answered) {
+          const time_point end = ends[index] = steady_clock::now();
+          if (!is_answered && end < deadline) is_wrong = true;
+          if (is_answered && end <= deadline) result.latencies[index] = end - submitted;
+        });
   }
-  return std::move(run).result();
+  target->drain();
+  if (is_wrong) throw std::logic_error("a handler gave a wrong answer");
+  result.length = std::ranges::max(ends) - start;
+  return result;
 }
 
 }  // namespace requests
