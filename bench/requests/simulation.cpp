@@ -66,9 +66,8 @@ class service_model {
       for (; next != jobs.end() && next->arrival <= time_; ++next) submit(*next);
       if (time_ % steps_per_tick == 0) tick();
       // Helpers give way first, since they need no other thread to take their cores.
-      for (core& each : cores_) choose(each, false);
-      for (core& each : cores_) choose(each, true);
-      for (core& each : cores_) work(each);
+      std::ranges::partition(cores_, [](const core& each) { return !each.is_owner; });
+      for (core& each : cores_) take_step(each);
     }
   }
 
@@ -87,7 +86,6 @@ class service_model {
   struct core {
     state* serving = nullptr;
     bool is_owner = false;
-    bool is_switching = false;  // to another thread, which takes a step
   };
 
   void submit(job& work) {
@@ -119,40 +117,42 @@ class service_model {
     policy_.tick(running);
   }
 
-  void choose(core& each, bool may_park) {
+  void take_step(core& each) {
+    if (each.serving != nullptr && each.serving->work->left == 0) leave(each);
+    bool switches_threads = false;
     if (each.serving != nullptr) {
       const turn_policy::pressure now = policy_.who_gives_way(0);
-      if (each.is_owner != may_park ||
-          ((each.is_owner ? now.owners : now.helpers) & set_of(each.serving->level)) == 0) {
-        return;
+      if (((each.is_owner ? now.owners : now.helpers) & set_of(each.serving->level)) != 0) {
+        switches_threads = each.is_owner;
+        if (each.is_owner) queue(each.serving->own, claim_kind::resume);
+        each = {};
       }
-      if (each.is_owner) queue(each.serving->own, claim_kind::resume);
-      each = {.is_switching = each.is_owner};
     }
-    auto* const best = static_cast<wish*>(policy_.best());
-    if (best == nullptr) return;
-    policy_.grant(*best);
-    best->is_queued = false;
-    each.serving = best->of;
-    each.is_owner = best->kind != claim_kind::help;
-    each.is_switching = each.is_switching || best->kind == claim_kind::resume;
-    if (best->of->work->left > 1) queue(best->of->help, claim_kind::help);
+    if (each.serving == nullptr) {
+      auto* const best = static_cast<wish*>(policy_.best());
+      if (best == nullptr) return;
+      policy_.grant(*best);
+      best->is_queued = false;
+      each = {best->of, best->kind != claim_kind::help};
+      if (best->of->work->left != 0) queue(best->of->help, claim_kind::help);
+      if (switches_threads || best->kind == claim_kind::resume) return;  // that takes a step
+    }
+    run_subtask(*each.serving);
   }
 
-  void work(core& each) {
-    if (each.serving == nullptr || std::exchange(each.is_switching, false)) return;
-    state& served = *each.serving;
+  void run_subtask(state& served) {
     job& work = *served.work;
-    if (work.left != 0) --work.left;
+    if (--work.left == 0) unqueue(served.help);
     if (!is_large(served.level) && (work.size - work.left) * step > sizes_.bound()) {
       ++served.level;
       if (served.help.is_queued) queue(served.help, claim_kind::help);
     }
-    if (work.left != 0) return;
-    unqueue(served.help);
+  }
+
+  void leave(core& each) {
     if (each.is_owner) {
-      work.end = time_ + 1;
-      sizes_.add(work.size * step);
+      each.serving->work->end = time_;
+      sizes_.add(each.serving->work->size * step);
       --unfinished_;
     }
     each = {};

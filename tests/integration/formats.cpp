@@ -36,7 +36,7 @@ TEST_CASE("JSON has every field of a scope, and null for what it lacks") {
   const std::vector<ts::scope_info> scopes = family();
   json parent = json::parse(ts::to_json(scopes)).at(0);
   CHECK(parent["children"].at(0) == json::parse(R"({"name": null, "file": null, "line": null,
-      "age_ms": 0, "time_left_ms": null, "cancelled": null, "forked": 0, "running": 0,
+      "age_ms": 0, "time_left_ms": null, "cancelled": null, "queued": false, "forked": 0, "running": 0,
       "finished": 0, "children": []})"));
   CHECK(parent["children"].at(1)["name"] == "second");
   parent.erase("children");
@@ -46,7 +46,7 @@ TEST_CASE("JSON has every field of a scope, and null for what it lacks") {
                        {"age_ms", 12.5},
                        {"time_left_ms", -3},
                        {"cancelled", "deadline"},
-                       {"forked", 7},
+                       {"queued", false}, {"forked", 7},
                        {"running", 2},
                        {"finished", 4}});
 }

@@ -130,6 +130,9 @@ class core_turns {
   /// The best claim, if there is a core for it and it needs a thread. Otherwise null.
   [[nodiscard]] core_claim* next_claim() noexcept;
 
+  /// Whether a core will be left over once the guard has ended.
+  [[nodiscard]] bool has_idle_core() const noexcept { return held_ + policy_.size() < cores_; }
+
   /// Takes one of the offers of such a claim for help.
   [[nodiscard]] steal_request take_offer(request_share& request) noexcept;
 

@@ -181,7 +181,7 @@ void scheduler::cancel_all() noexcept {
   }
 }
 
-void scheduler::serve(thread_state& self, service_threads::spare* as) noexcept {
+void scheduler::serve(thread_state& self, service_threads::member& as) noexcept {
   turn_holder holder(self, turns_);
   for (std::optional<assignment> work;;) {
     const std::optional<assignment> last = std::exchange(work, std::nullopt);

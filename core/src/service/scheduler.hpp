@@ -63,7 +63,7 @@ class scheduler final : public request_owner,
 
   void withdraw(request& asked) noexcept override;
   void count(request_end how, bool has_run) noexcept override;
-  void serve(thread_state& self, service_threads::spare* as) noexcept override;
+  void serve(thread_state& self, service_threads::member& as) noexcept override;
   void note_reaped() noexcept override;
   void ask_for_reaping() noexcept override;
   void add_to(std::vector<scope_info>& roots) override;

@@ -34,8 +34,10 @@ void service_threads::stop() noexcept {
   {
     const core_turns::guard lock(turns_);
     is_stopping_ = true;
-    for (spare* next = idle_.front(); next != nullptr; next = idle_.next(*next)) {
-      next->signal.raise();
+    for (const intrusive_list<member>* idle : {&idle_at_home_, &idle_spares_}) {
+      for (member* next = idle->front(); next != nullptr; next = idle->next(*next)) {
+        next->signal.raise();
+      }
     }
   }
   spin_until([this] { return home_calls_.load() == 0; });
@@ -46,13 +48,13 @@ void service_threads::stop() noexcept {
 }
 
 thread_source::call service_threads::prepare_call(bool may_use_tbb) noexcept {
-  if (home_ && home_slots_taken_ < width_ && may_use_tbb) {
+  if (idle_at_home_.empty() && home_ && home_slots_taken_ < width_ && may_use_tbb) {
     ++home_slots_taken_;
     home_calls_.fetch_add(1, std::memory_order_relaxed);
     return {call_member<&service_threads::call_at_home>, this};
   }
-  if (spare* const idle = idle_.pop_front()) {
-    idle->is_idle = false;
+  if (member* const idle = (idle_at_home_.empty() ? idle_spares_ : idle_at_home_).pop_front()) {
+    idle->is_listed = false;
     return {[](void* signal) noexcept { static_cast<wake_signal*>(signal)->raise(); },
             &idle->signal};
   }
@@ -68,20 +70,23 @@ thread_source::call service_threads::prepare_call(bool may_use_tbb) noexcept {
   return {start_spare, this};
 }
 
-void service_threads::dismiss(spare* as) noexcept {
-  if (as == nullptr) {
+void service_threads::dismiss(member& self) noexcept {
+  const bool is_core_idle = turns_.has_idle_core();
+  self.is_listed = self.may_be_called = !self.is_home || !is_core_idle;
+  if (!self.is_listed) {
     --home_slots_taken_;
-  } else {
-    as->is_idle = true;
-    idle_.push_front(*as);  // the warmest is called first, and the others run out of time
-    if (is_stopping_) as->signal.raise();
+    return;
   }
+  // On that core a home thread could help with TBB algorithms.
+  if (is_core_idle && !idle_at_home_.empty()) idle_at_home_.back()->signal.raise();
+  idle_list(self).push_front(self);  // the warmest is called first, and the others run out of time
+  if (is_stopping_) self.signal.raise();
 }
 
 void service_threads::give_up_call(bool is_at_home) noexcept {
   {
     const core_turns::guard lock(turns_);
-    if (is_at_home) dismiss(nullptr);
+    if (is_at_home) --home_slots_taken_;
     turns_.note_failed_call(!is_at_home);
   }
   (is_at_home ? home_calls_ : pool_threads_).fetch_sub(1);
@@ -103,7 +108,12 @@ void service_threads::arrive_at_home() noexcept {
       self->top != &self->bottom) {
     return give_up_call(true);
   }
-  work_.serve(*self, nullptr);
+  // No longer, because other arenas may want the worker.
+  constexpr std::chrono::milliseconds longest_rest{4};
+  member as(true);
+  do {
+    work_.serve(*self, as);
+  } while (as.may_be_called && await_call(as, now() + longest_rest, false));
   home_calls_.fetch_sub(1);
 }
 
@@ -117,13 +127,16 @@ void service_threads::stay() noexcept {
 
 void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
   // No longer, because TBB tasks that requests have left in its arena may have nobody else.
-  constexpr std::chrono::milliseconds idle_life{50};
-  spare as;
+  constexpr std::chrono::seconds idle_life{1};
+  // An arena that admits workers costs one of them up to a millisecond to close. Where there are
+  // this many threads, there are other requests to fill the cores.
+  const bool wants_workers = pool_threads_.load() <= 8 * static_cast<std::size_t>(width_);
+  member as(false);
   self.has_private_arena = true;
   do {
-    private_arenas arenas;
+    private_arenas arenas(wants_workers);
     do {
-      arenas.execute(width_, [&] { work_.serve(self, &as); });
+      arenas.execute(width_, [&] { work_.serve(self, as); });
     } while (await_call(as, now() + idle_life, stays));
     arenas.close();
   } while (stays && await_call(as, never, stays));
@@ -133,17 +146,18 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
 }
 
 // Returns whether it has been called. If not, it is still on the idle list only if it `stays`.
-bool service_threads::await_call(spare& self, instant limit, bool stays) noexcept {
+bool service_threads::await_call(member& self, instant limit, bool stays) noexcept {
   for (;;) {
     const bool was_raised = self.signal.take();
     if (was_raised || now() >= limit) {
       const core_turns::guard lock(turns_);
-      if (!self.is_idle) {
+      if (!self.is_listed) {
         if (was_raised) return true;
         limit = never;  // its caller is about to raise the signal
       } else {
         const bool leaves = !stays || (is_stopping_ && limit == never);
-        if (leaves) idle_.erase(self);
+        if (leaves) idle_list(self).erase(self);
+        if (self.is_home) --home_slots_taken_;
         if (is_stopping_ && !leaves) self.signal.raise();  // for its next wait
         return false;
       }

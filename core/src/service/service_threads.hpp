@@ -8,6 +8,9 @@
 //
 // A thread that waits, or has given way, keeps its slot, and oneTBB cannot add one. Its core then
 // goes to a *spare* thread of the pool, in a private arena of the same width.
+//
+// An idle thread in TBB spins for a while. So a home thread whose core has gone to another does not
+// return to TBB at once, but sleeps as an idle spare does, until it is called or a core is idle.
 
 #include <oneapi/tbb/task_arena.h>
 
@@ -25,17 +28,21 @@ namespace taskscope::detail {
 
 class service_threads final : public thread_source {
  public:
-  /// A spare thread, which between calls is idle.
-  struct spare : list_member<spare> {
+  /// A thread that has come to the service.
+  struct member : list_member<member> {
+    explicit member(bool at_home) noexcept : is_home(at_home) {}
+
+    const bool is_home;
+    bool may_be_called = false;  // as its last dismiss() has decided; for this thread only
+    bool is_listed = false;      // as idle; guarded by the lock of core_turns
     wake_signal signal;
-    bool is_idle = false;  // guarded by the lock of core_turns
   };
 
   /// What a thread is called for.
   class employer {
    public:
-    /// Works until it has called dismiss(). `as` is null at home.
-    virtual void serve(thread_state& self, spare* as) noexcept = 0;
+    /// Works until it has called dismiss().
+    virtual void serve(thread_state& self, member& as) noexcept = 0;
 
    protected:
     ~employer() = default;
@@ -57,7 +64,7 @@ class service_threads final : public thread_source {
   [[nodiscard]] call prepare_call(bool may_use_tbb) noexcept override;
 
   /// Makes the calling thread one that can be called again.
-  void dismiss(spare* as) noexcept;
+  void dismiss(member& self) noexcept;
 
  private:
   void call_at_home() noexcept;
@@ -65,7 +72,10 @@ class service_threads final : public thread_source {
   void give_up_call(bool is_at_home) noexcept;
   void stay() noexcept;
   void work_as_spare(thread_state& self, bool stays) noexcept;
-  bool await_call(spare& self, instant limit, bool stays) noexcept;
+  bool await_call(member& self, instant limit, bool stays) noexcept;
+  intrusive_list<member>& idle_list(const member& of) noexcept {
+    return of.is_home ? idle_at_home_ : idle_spares_;
+  }
 
   employer& work_;
   core_turns& turns_;
@@ -75,8 +85,9 @@ class service_threads final : public thread_source {
   thread_state_lease state_for_stayer_;
 
   // Guarded by the lock of core_turns.
-  int home_slots_taken_ = 0;  // by threads at work, and by calls on their way
-  intrusive_list<spare> idle_;
+  int home_slots_taken_ = 0;  // by threads that are not in TBB's scheduler, and by calls on their way
+  intrusive_list<member> idle_at_home_;
+  intrusive_list<member> idle_spares_;
   bool is_stopping_ = false;
 
   // Each thread's last act is to count itself out of one of these.

@@ -152,7 +152,7 @@ void private_arenas::execute(int width, function_ref body) noexcept {
   auto found = by_width_.find(width);
   if (found == by_width_.end()) {
     const bool takes_workers =
-        workers_are_allowed() && !process_wide<abandoned_arenas>().are_too_many();
+        wants_workers_ && workers_are_allowed() && !process_wide<abandoned_arenas>().are_too_many();
     const unsigned reserved = takes_workers ? 1U : static_cast<unsigned>(width);
     try {
       found = by_width_.try_emplace(width, width, reserved).first;

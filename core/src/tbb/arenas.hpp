@@ -82,12 +82,15 @@ using arena_reference = std::shared_ptr<tbb::task_arena>;
 /// another of the same width. That one takes no workers while those are far behind.
 class private_arenas {
  public:
+  explicit private_arenas(bool wants_workers = true) noexcept : wants_workers_(wants_workers) {}
+
   void execute(int width, function_ref body) noexcept;
 
   /// Runs the TBB tasks that were spawned in them and left, since nobody else might.
   void close() noexcept;
 
  private:
+  bool wants_workers_;
   std::map<int, tbb::task_arena> by_width_;
 };
 
