@@ -11,6 +11,7 @@ namespace requests {
 namespace {
 
 using std::chrono::steady_clock;
+using namespace std::chrono_literals;
 
 class handler {
  public:
@@ -76,8 +77,9 @@ run_result run_load(const workload& work, shape code, const std::vector<request>
   std::atomic<bool> is_wrong = false;
   std::unique_ptr<server> target = make_server(which);
   const server& on = *target;
-  // A little ahead, so that threads are up when the first request is due.
-  const time_point start = steady_clock::now() + std::chrono::milliseconds(5);
+  // By then its threads are up, and those of the last run have come to rest.
+  const time_point start =
+      steady_clock::now() + std::min(ticks(schedule.size() * 10us), ticks(25ms));
   for (std::size_t index = 0; index != schedule.size(); ++index) {
     const request& asked = schedule[index];
     std::this_thread::sleep_until(start + ticks(asked.arrival));

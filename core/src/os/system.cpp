@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <csignal>
 #include <cstring>
 #include <ctime>
@@ -204,9 +206,12 @@ void* map_aligned(std::size_t size, bool huge_pages) {
 void unmap(void* memory, std::size_t size) noexcept { munmap(memory, size); }
 
 thread_mark mark_this_thread() noexcept {
-  thread_mark mark{.number = gettid()};
-  pthread_getcpuclockid(pthread_self(), &mark.clock);
-  return mark;
+  [[gnu::tls_model("initial-exec")]] thread_local constinit thread_mark known;
+  // The clock is named after the thread's number, so it tells when fork() has changed that.
+  int clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  if (clock != known.clock) known = {.number = gettid(), .clock = clock};
+  return known;
 }
 
 nanoseconds cpu_time_of(const thread_mark& thread) noexcept { return read_clock(thread.clock); }
@@ -218,6 +223,28 @@ bool is_asleep(const thread_mark& thread) noexcept try {
   return name_end == std::string::npos || status[name_end + 2] == 'S';
 } catch (const std::bad_alloc&) {
   return true;
+}
+
+std::optional<core_set> bind_to_this_core(const thread_mark& thread) noexcept {
+#ifdef TASKSCOPE_PORTABLE
+  static_cast<void>(thread);
+  return std::nullopt;
+#else
+  cpu_set_t usual;
+  const auto here = static_cast<std::size_t>(sched_getcpu());
+  if (sched_getaffinity(thread.number, sizeof usual, &usual) != 0 || !CPU_ISSET(here, &usual)) {
+    return std::nullopt;
+  }
+  cpu_set_t only{};
+  CPU_SET(here, &only);
+  if (sched_setaffinity(thread.number, sizeof only, &only) != 0) return std::nullopt;
+  return std::bit_cast<core_set>(usual);
+#endif
+}
+
+void set_own_cores(const core_set& cores) noexcept {
+  const auto usual = std::bit_cast<cpu_set_t>(cores);
+  sched_setaffinity(0, sizeof usual, &usual);
 }
 
 void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }

@@ -3,10 +3,12 @@
 // Every call to the operating system. The library supports Linux. What these calls rest on is
 // checked by tests/assumptions/linux_*.cpp, and for the loader by tests/hosts/plugin_loader.cpp.
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "os/time.hpp"
@@ -65,6 +67,14 @@ nanoseconds cpu_time_of(const thread_mark& thread) noexcept;
 
 /// A thread that has merely lost its core is not. It counts as asleep if /proc does not tell.
 bool is_asleep(const thread_mark& thread) noexcept;
+
+/// The cores that a thread may run on.
+using core_set = std::array<std::uint64_t, 16>;
+
+/// Confines a thread to the caller's core, and returns the cores that it had. It does nothing, and
+/// returns none, if that core is not among them, if the kernel refuses, and in a portable build.
+std::optional<core_set> bind_to_this_core(const thread_mark& thread) noexcept;
+void set_own_cores(const core_set& cores) noexcept;
 
 /// The kernel keeps the first 15 bytes.
 void name_this_thread(const std::string& name) noexcept;

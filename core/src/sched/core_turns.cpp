@@ -146,18 +146,21 @@ core_turns::turn* core_turns::next_to_wake() const noexcept {
 }
 
 // Wakes and calls are made without the lock, since the thread that they bring may take this core.
-void core_turns::dispatch_and_unlock(guard::caller who) noexcept {
+void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
   for (bool has_more = true; has_more;) {
     wake_signal::delivery wake;
     std::optional<thread_source::call> call;
     if (turn* const next = next_to_wake()) {
+      if (who == dispatcher::leaving && next->signal.is_sleeping())
+        next->handoff.bring_here(next->thread_);
       seize(*next);
       wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
     } else if (needs_call()) {
       ++new_calls_;
       const bool is_tbb_slow = std::exchange(is_tbb_slow_, false);
-      call = threads_->prepare_call(who != guard::caller::timer && !is_tbb_slow);
+      call = threads_->prepare_call(who, who != dispatcher::timer && !is_tbb_slow);
     }
+    if (who == dispatcher::leaving) who = dispatcher::anyone;
     has_more = next_to_wake() != nullptr || needs_call();
     // With no thread to be had, an owner would give way to nobody.
     const turn_policy::pressure next =

@@ -20,6 +20,7 @@
 #include <optional>
 
 #include "os/alarm.hpp"
+#include "os/core_handoff.hpp"
 #include "os/hints.hpp"
 #include "os/intrusive_list.hpp"
 #include "os/spin_lock.hpp"
@@ -28,6 +29,13 @@
 #include "tree/wake_signal.hpp"
 
 namespace taskscope::detail {
+
+/// Who is letting go of the lock of core_turns.
+enum class dispatcher : std::uint8_t {
+  anyone,
+  timer,    // it must not use TBB, or tbb::finalize would fail while it lives
+  leaving,  // it is about to sleep, so the first thread that it wakes can have its very core
+};
 
 /// Finds threads for the claims that have none.
 class thread_source {
@@ -39,7 +47,7 @@ class thread_source {
   };
 
   /// Under the lock. The call must lead to core_turns::note_arrival(), or to note_failed_call().
-  [[nodiscard]] virtual call prepare_call(bool may_use_tbb) noexcept = 0;
+  [[nodiscard]] virtual call prepare_call(dispatcher who, bool may_use_tbb) noexcept = 0;
 
  protected:
   ~thread_source() = default;
@@ -72,6 +80,7 @@ class core_turns {
 
     std::atomic<std::uint32_t> checkpoints{0};  // counts those that its thread has passed
     wake_signal signal;                         // raised when the turn has come
+    core_handoff handoff;
 
    private:
     friend core_turns;
@@ -89,19 +98,18 @@ class core_turns {
   /// Holds the lock, and hands out the free cores as it lets go.
   class guard {
    public:
-    /// The timer must not use TBB, or tbb::finalize would fail while it lives.
-    enum class caller : bool { anyone, timer };
-
-    explicit guard(core_turns& turns, caller who = caller::anyone) noexcept
+    explicit guard(core_turns& turns, dispatcher who = dispatcher::anyone) noexcept
         : turns_(turns), who_(who) {
       turns.lock_.lock();
     }
     guard(const guard&) = delete;
     ~guard() { turns_.dispatch_and_unlock(who_); }
 
+    void note_leaving() noexcept { who_ = dispatcher::leaving; }
+
    private:
     core_turns& turns_;
-    caller who_;
+    dispatcher who_;
   };
 
   /// `threads` is null if only threads make claims.
@@ -163,7 +171,7 @@ class core_turns {
   void note_failed_call(bool is_final) noexcept;
 
  private:
-  void dispatch_and_unlock(guard::caller who) noexcept;
+  void dispatch_and_unlock(dispatcher who) noexcept;
   [[nodiscard]] turn* next_to_wake() const noexcept;
   [[nodiscard]] bool needs_call() const noexcept;
   [[nodiscard]] std::size_t calls() const noexcept { return old_calls_ + new_calls_; }

@@ -24,7 +24,7 @@ void core_turns::keep_watch() noexcept {
 }
 
 void core_turns::tick() noexcept {
-  const guard lock(*this, guard::caller::timer);
+  const guard lock(*this, dispatcher::timer);
   is_watched_ = false;
   can_call_ = true;
   old_calls_ = std::exchange(new_calls_, 0);

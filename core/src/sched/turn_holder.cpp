@@ -13,16 +13,10 @@ namespace {
 
 using stage = core_turns::turn::stage;
 
-const os::thread_mark& own_mark() noexcept {
-  [[gnu::tls_model("initial-exec")]] thread_local constinit os::thread_mark known;
-  if (known.number == 0) known = os::mark_this_thread();
-  return known;
-}
-
 }  // namespace
 
 turn_holder::turn_holder(thread_state& self, core_turns& turns) noexcept
-    : self_(self), turns_(turns), turn_(own_mark()) {
+    : self_(self), turns_(turns), turn_(os::mark_this_thread()) {
   self.holder = this;
 }
 
@@ -58,7 +52,7 @@ void turn_holder::charge(instant time) noexcept {
 
 void turn_holder::begin_wait(wait_kind kind) noexcept {
   charge();
-  const core_turns::guard lock(turns_);
+  const core_turns::guard lock(turns_, dispatcher::leaving);
   turns_.give_up(turn_);
   if (kind == wait_kind::declared) turns_.count_declared_wait(turn_, 1);
 }
@@ -116,7 +110,7 @@ void turn_holder::give_way(instant time) noexcept {
   const frame task = surroundings(current_place());
   if (looks_cancelled(task)) return;  // it is about to free the core for good
   {
-    const core_turns::guard lock(turns_);
+    core_turns::guard lock(turns_);
     if (turn_.current() == stage::held) {
       if (!is_in(turns_.pressure().owners)) return;  // another has been quicker
       if (defers_until_ == never && turns_.can_a_helper_give_way(turn_)) {
@@ -126,6 +120,7 @@ void turn_holder::give_way(instant time) noexcept {
     }
     turns_.give_up(turn_);
     turns_.request(turn_);
+    lock.note_leaving();
   }
   charge(time);
   self_.lock.unbias();  // helpers will be taking its subtasks
@@ -146,6 +141,7 @@ void turn_holder::wait_for_turn(const frame& task) noexcept {
     const core_turns::guard lock(turns_);
     turns_.seize(turn_);
   }
+  turn_.handoff.finish();
   if (!is_spare()) start_charging();
 }
 

@@ -118,7 +118,7 @@ void scheduler::expire() noexcept {
   constexpr std::chrono::microseconds shortest_gap{500};
   intrusive_list<request> doomed;
   {
-    const core_turns::guard lock(turns_, core_turns::guard::caller::timer);
+    const core_turns::guard lock(turns_, dispatcher::timer);
     const instant time = now();
     while (!deadlines_.empty() && deadlines_.begin()->first <= time) {
       request& late = *deadlines_.begin()->second;
@@ -186,12 +186,15 @@ void scheduler::serve(thread_state& self, service_threads::member& as) noexcept 
   for (std::optional<assignment> work;;) {
     const std::optional<assignment> last = std::exchange(work, std::nullopt);
     {
-      const core_turns::guard lock(turns_);
+      core_turns::guard lock(turns_);
       if (!last) turns_.note_arrival();
       holder.give_up_core();
       if (last && last->asked && !last->offer) finish(*last->asked);
       work = take_work(holder);
-      if (!work) return threads_.dismiss(as);
+      if (!work) {
+        lock.note_leaving();
+        return threads_.dismiss(as);
+      }
     }
     holder.start_charging();
     if (work->offer) {

@@ -47,7 +47,7 @@ void service_threads::stop() noexcept {
   home_.reset();
 }
 
-thread_source::call service_threads::prepare_call(bool may_use_tbb) noexcept {
+thread_source::call service_threads::prepare_call(dispatcher who, bool may_use_tbb) noexcept {
   if (idle_at_home_.empty() && home_ && home_slots_taken_ < width_ && may_use_tbb) {
     ++home_slots_taken_;
     home_calls_.fetch_add(1, std::memory_order_relaxed);
@@ -55,6 +55,8 @@ thread_source::call service_threads::prepare_call(bool may_use_tbb) noexcept {
   }
   if (member* const idle = (idle_at_home_.empty() ? idle_spares_ : idle_at_home_).pop_front()) {
     idle->is_listed = false;
+    if (who == dispatcher::leaving && idle->signal.is_sleeping())
+      idle->handoff.bring_here(idle->thread);
     return {[](void* signal) noexcept { static_cast<wake_signal*>(signal)->raise(); },
             &idle->signal};
   }
@@ -112,6 +114,7 @@ void service_threads::arrive_at_home() noexcept {
   constexpr std::chrono::milliseconds longest_rest{4};
   member as(true);
   do {
+    as.handoff.finish();
     work_.serve(*self, as);
   } while (as.may_be_called && await_call(as, now() + longest_rest, false));
   home_calls_.fetch_sub(1);
@@ -136,6 +139,7 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
   do {
     private_arenas arenas(wants_workers);
     do {
+      as.handoff.finish();
       arenas.execute(width_, [&] { work_.serve(self, as); });
     } while (await_call(as, now() + idle_life, stays));
     arenas.close();

@@ -36,6 +36,8 @@ class service_threads final : public thread_source {
     bool may_be_called = false;  // as its last dismiss() has decided; for this thread only
     bool is_listed = false;      // as idle; guarded by the lock of core_turns
     wake_signal signal;
+    const os::thread_mark thread = os::mark_this_thread();
+    core_handoff handoff;
   };
 
   /// What a thread is called for.
@@ -61,7 +63,7 @@ class service_threads final : public thread_source {
 
   // The caller of these two has the guard of core_turns.
 
-  [[nodiscard]] call prepare_call(bool may_use_tbb) noexcept override;
+  [[nodiscard]] call prepare_call(dispatcher who, bool may_use_tbb) noexcept override;
 
   /// Makes the calling thread one that can be called again.
   void dismiss(member& self) noexcept;
@@ -85,7 +87,8 @@ class service_threads final : public thread_source {
   thread_state_lease state_for_stayer_;
 
   // Guarded by the lock of core_turns.
-  int home_slots_taken_ = 0;  // by threads that are not in TBB's scheduler, and by calls on their way
+  int home_slots_taken_ =
+      0;  // by threads that are not in TBB's scheduler, and by calls on their way
   intrusive_list<member> idle_at_home_;
   intrusive_list<member> idle_spares_;
   bool is_stopping_ = false;

@@ -55,6 +55,11 @@ class wake_signal {
     return state_.load(std::memory_order_relaxed) == raised;
   }
 
+  /// A hint too.
+  [[nodiscard]] bool is_sleeping() const noexcept {
+    return state_.load(std::memory_order_relaxed) == sleeping;
+  }
+
   /// Lowers the signal, and returns whether it was raised. A raise that the hint misses stays.
   bool take() noexcept { return is_raised() && state_.exchange(quiet) == raised; }
 
