@@ -144,7 +144,7 @@ class service_model {
     job& work = *served.work;
     if (--work.left == 0) unqueue(served.help);
     if (!is_large(served.level) && (work.size - work.left) * step > sizes_.bound()) {
-      ++served.level;
+      served.level = as_large(served.level);
       if (served.help.is_queued) queue(served.help, claim_kind::help);
     }
   }

@@ -1,6 +1,7 @@
 #include "sched/core_turns.hpp"
 
 #include <cassert>
+#include <chrono>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -35,12 +36,18 @@ void core_turns::update_help_claim(request_share& request, bool wanted) noexcept
   if (request.is_queued) policy_.erase(request);
   request.kind = request.declared_waits != 0 ? claim_kind::relief : claim_kind::help;
   request.level = request.standing.load(std::memory_order_relaxed);
+  // Where small requests are over so soon, help gains them less than it costs the large.
+  constexpr std::chrono::microseconds worth_helping{250};
+  if (request.kind == claim_kind::help &&
+      size_bound.load(std::memory_order_relaxed) < worth_helping) {
+    request.level = as_large(request.level);
+  }
   request.is_queued = wanted && !request.has_ended;
   if (request.is_queued) policy_.push(request);
 }
 
 void core_turns::mark_large(request_share& request) noexcept {
-  request.standing.fetch_or(1, std::memory_order_relaxed);
+  request.standing.store(as_large(request.standing.load()), std::memory_order_relaxed);
   update_help_claim(request, request.is_queued);
 }
 
@@ -72,7 +79,7 @@ void core_turns::limit_helpers() noexcept {
 
 core_claim* core_turns::next_claim() noexcept {
   assert(lock_.is_locked());
-  core_claim* const best = held_ < cores_ ? policy_.best() : nullptr;
+  core_claim* const best = held_ < limit() ? policy_.best() : nullptr;
   return best != nullptr && best->kind != claim_kind::resume ? best : nullptr;
 }
 
@@ -108,6 +115,7 @@ void core_turns::give_up(turn& held) noexcept {
     holders_.erase(held);
     --held_;
   }
+  if (std::exchange(held.is_intruder_, false)) --intruders_;
   held.stage_.store(turn::stage::none, std::memory_order_relaxed);
 }
 
@@ -128,26 +136,27 @@ void core_turns::note_arrival() noexcept {
 
 void core_turns::note_failed_call(bool is_final) noexcept {
   note_arrival();
-  is_tbb_slow_ = true;
+  is_tbb_slow_ = !is_final;
   if (is_final) can_call_ = false;
 }
 
 bool core_turns::needs_call() const noexcept {
-  return can_call_ && held_ + calls() < cores_ &&
+  return can_call_ && held_ + calls() < limit() &&
          calls() < policy_.size() - policy_.size(claim_kind::resume);
 }
 
 core_turns::turn* core_turns::next_to_wake() const noexcept {
-  if (held_ >= cores_ || policy_.size(claim_kind::resume) == 0) return nullptr;
+  if (held_ >= limit() || policy_.size(claim_kind::resume) == 0) return nullptr;
   // Better claims come first, as far as threads can be called for them.
   const bool is_due =
-      policy_.best()->kind == claim_kind::resume || (held_ + calls() < cores_ && !needs_call());
+      policy_.best()->kind == claim_kind::resume || (held_ + calls() < limit() && !needs_call());
   return is_due ? static_cast<turn*>(policy_.best(claim_kind::resume)) : nullptr;
 }
 
 // Wakes and calls are made without the lock, since the thread that they bring may take this core.
 void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
   for (bool has_more = true; has_more;) {
+    count_up(locks_taken);
     wake_signal::delivery wake;
     std::optional<thread_source::call> call;
     if (turn* const next = next_to_wake()) {
@@ -157,8 +166,7 @@ void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
       wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
     } else if (needs_call()) {
       ++new_calls_;
-      const bool is_tbb_slow = std::exchange(is_tbb_slow_, false);
-      call = threads_->prepare_call(who, who != dispatcher::timer && !is_tbb_slow);
+      call = threads_->prepare_call(who, std::exchange(is_tbb_slow_, false));
     }
     if (who == dispatcher::leaving) who = dispatcher::anyone;
     has_more = next_to_wake() != nullptr || needs_call();

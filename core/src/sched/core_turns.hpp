@@ -33,7 +33,7 @@ namespace taskscope::detail {
 /// Who is letting go of the lock of core_turns.
 enum class dispatcher : std::uint8_t {
   anyone,
-  timer,    // it must not use TBB, or tbb::finalize would fail while it lives
+  timer,    // it must not stay a member of TBB, or tbb::finalize would fail while it lives
   leaving,  // it is about to sleep, so the first thread that it wakes can have its very core
 };
 
@@ -47,7 +47,7 @@ class thread_source {
   };
 
   /// Under the lock. The call must lead to core_turns::note_arrival(), or to note_failed_call().
-  [[nodiscard]] virtual call prepare_call(dispatcher who, bool may_use_tbb) noexcept = 0;
+  [[nodiscard]] virtual call prepare_call(dispatcher who, bool is_tbb_slow) noexcept = 0;
 
  protected:
   ~thread_source() = default;
@@ -90,6 +90,7 @@ class core_turns {
 
     // For the timer, while it is held.
     std::uint32_t checkpoints_seen_ = 0;
+    bool is_intruder_ = false;
     unsigned quiet_ticks_ = 0;  // since that count changed
     nanoseconds cpu_at_first_{};
     nanoseconds cpu_at_last_{};
@@ -131,6 +132,9 @@ class core_turns {
   /// The processor time past which a request is large.
   alignas(cache_line) std::atomic<nanoseconds> size_bound{nanoseconds::max()};
 
+  /// How often the lock has been taken. For tests.
+  alignas(cache_line) std::atomic<std::uint64_t> locks_taken{0};
+
   // The caller of the rest has a guard.
 
   [[nodiscard]] turn_policy& claims() noexcept { return policy_; }
@@ -139,7 +143,7 @@ class core_turns {
   [[nodiscard]] core_claim* next_claim() noexcept;
 
   /// Whether a core will be left over once the guard has ended.
-  [[nodiscard]] bool has_idle_core() const noexcept { return held_ + policy_.size() < cores_; }
+  [[nodiscard]] bool has_idle_core() const noexcept { return held_ + policy_.size() < limit(); }
 
   /// Takes one of the offers of such a claim for help.
   [[nodiscard]] steal_request take_offer(request_share& request) noexcept;
@@ -166,6 +170,9 @@ class core_turns {
   /// For a request that wants no more help.
   void forget(request_share& request) noexcept;
 
+  /// Has the timer look within a tick. It does so anyway while any claim is allowed.
+  void keep_watch() noexcept;
+
   void note_arrival() noexcept;
   /// `is_final` says that no other way is left to get a thread for now.
   void note_failed_call(bool is_final) noexcept;
@@ -178,21 +185,22 @@ class core_turns {
   void update_help_claim(request_share& request, bool wanted) noexcept;
   void limit_helpers() noexcept;
 
+  // The kernel shares the cores among all that compute. Each intruder is matched by one more turn,
+  // so that together they get half at most.
+  [[nodiscard]] std::size_t limit() const noexcept { return cores_ + intruders_; }
+
   // These are in core_watch.cpp.
-  void keep_watch() noexcept;
   void tick() noexcept;
   bool write_off_if_stalled(turn& held) noexcept;
-  void let_longest_waiting_run(instant time, instant waiting_since) noexcept;
+  bool let_longest_waiting_run(instant time, instant waiting_since) noexcept;
 
-  // Read at every checkpoint, and written only when it changes.
-  alignas(cache_line) std::atomic<turn_policy::pressure> pressure_{};
-
-  alignas(cache_line) spin_lock lock_;  // guards the rest
-  bool is_watched_ = false;             // the alarm is set
-  bool had_claims_ = false;             // since the last tick
-  bool can_call_ = true;                // no call has failed for good since the last tick
+  spin_lock lock_;           // guards the rest
+  bool is_watched_ = false;  // the alarm is set
+  bool had_claims_ = false;  // since the last tick
+  bool can_call_ = true;     // no call has failed for good since the last tick
   const std::size_t cores_;
   std::size_t held_ = 0;
+  std::size_t intruders_ = 0;  // threads that compute on, although they ought to have given way
   intrusive_list<core_claim> holders_;
   // Calls that have not brought their thread yet, from before the last tick and since.
   std::size_t old_calls_ = 0;
@@ -207,6 +215,9 @@ class core_turns {
   instant last_impatience_{};
   thread_source* const threads_;
   alarm alarm_;
+
+  // Read at every checkpoint, and written only when it changes.
+  alignas(cache_line) std::atomic<turn_policy::pressure> pressure_{};
 };
 
 }  // namespace taskscope::detail

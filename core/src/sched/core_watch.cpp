@@ -41,9 +41,8 @@ void core_turns::tick() noexcept {
   const instant time = now();
   if (found_sleeper) let_longest_waiting_run(time, time);
   if (time - last_impatience_ >= patience_) {
-    for (std::size_t left = (cores_ + 1) / 2; left != 0; --left) {
-      let_longest_waiting_run(time, time - patience_);
-    }
+    std::size_t left = (cores_ + 1) / 2;
+    while (left != 0 && let_longest_waiting_run(time, time - patience_)) --left;
   }
   // One tick more than is needed, so that steady requests never have to wake the timer.
   if (had_claims_) keep_watch();
@@ -75,14 +74,16 @@ bool core_turns::write_off_if_stalled(turn& held) noexcept {
   if (is_in_the_way || is_asleep) {
     holders_.erase(held);
     --held_;
+    held.is_intruder_ = !is_asleep;
+    if (held.is_intruder_) ++intruders_;
     held.since_ = {};
     held.stage_.store(turn::stage::beside);
   }
   return is_asleep;
 }
 
-// Does nothing unless it has waited since `waiting_since`.
-void core_turns::let_longest_waiting_run(instant time, instant waiting_since) noexcept {
+// Returns false, and does nothing, unless it has waited since `waiting_since`.
+bool core_turns::let_longest_waiting_run(instant time, instant waiting_since) noexcept {
   turn* longest = nullptr;
   for (rank level = 0; level != rank_count; ++level) {
     const intrusive_list<core_claim>& line = policy_.queue(level, claim_kind::resume);
@@ -91,12 +92,13 @@ void core_turns::let_longest_waiting_run(instant time, instant waiting_since) no
       if (longest == nullptr || waiter->since_ < longest->since_) longest = waiter;
     }
   }
-  if (longest == nullptr || longest->since_ > waiting_since) return;
+  if (longest == nullptr || longest->since_ > waiting_since) return false;
   policy_.erase(*longest);
   last_impatience_ = time;
   longest->since_ = time + time_beside;
   longest->stage_.store(turn::stage::beside);
   longest->signal.raise();
+  return true;
 }
 
 }  // namespace taskscope::detail

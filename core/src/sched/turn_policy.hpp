@@ -28,6 +28,7 @@ constexpr rank rank_of(priority level, bool is_large) noexcept {
   return 2 * (static_cast<rank>(priority::high) - static_cast<rank>(level)) + (is_large ? 1 : 0);
 }
 
+constexpr rank as_large(rank level) noexcept { return level | 1U; }
 constexpr bool is_large(rank level) noexcept { return level % 2 == 1; }
 
 /// One bit for each rank.

@@ -202,14 +202,14 @@ void request::report(const std::exception_ptr& error, const char* why) noexcept 
   } else if (is_first_error_at(location_, why)) {
     std::fprintf(stderr,
                  "taskscope: %s: %s: %s. Install an observer to hear of every such error.\n",
-                 printable(describe()).c_str(), why, printable(message_of(error)).c_str());
+                 describe().c_str(), why, printable(message_of(error)).c_str());
   }
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory or stack has run out
 }
 
 std::string request::describe() const {
-  return "request \"" + (name_.empty() ? request_form : name_) + "\" (" + file_and_line(location_) +
-         ')';
+  return "request \"" + (name_.empty() ? request_form : printable(name_)) + "\" (" +
+         file_and_line(location_) + ')';
 }
 
 scope_info request::describe_for_snapshot(instant time) const {

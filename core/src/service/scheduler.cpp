@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <taskscope/text.hpp>
 
 #include "sched/blocking_guard.hpp"
 #include "service/request_helping.hpp"
@@ -63,7 +64,7 @@ void scheduler::stop() noexcept {
 }
 
 std::string scheduler::describe() const {
-  return settings_.name.empty() ? "the service" : "service \"" + settings_.name + '"';
+  return settings_.name.empty() ? "the service" : "service \"" + printable(settings_.name) + '"';
 }
 
 void scheduler::submit(request_options& settings, const std::shared_ptr<request_body>& body,
@@ -226,6 +227,8 @@ std::optional<scheduler::assignment> scheduler::take_work(turn_holder& holder) n
   leave_queue(asked);
   running_.push_back(asked);
   turns_.claims().allow(claim_kind::start, ++begun_ < settings_.max_running);
+  // At max_running no claim is allowed, but a rank may still be starving.
+  if (turns_.claims().size(claim_kind::start) != 0) turns_.keep_watch();
   queued_.fetch_sub(1, std::memory_order_relaxed);
   count_up(begun_in_all_);
   holder.take_core(asked, false);
@@ -262,7 +265,10 @@ void scheduler::note_reaped() noexcept {
   count_out();
 }
 
-void scheduler::ask_for_reaping() noexcept { turns_.offer(reaping_, {}); }
+void scheduler::ask_for_reaping() noexcept {
+  const tbb_visit visit;  // the caller may be the timer
+  turns_.offer(reaping_, {});
+}
 
 void scheduler::refuse_more() noexcept {
   const core_turns::guard lock(turns_);

@@ -3,7 +3,6 @@
 #include <cstdio>
 #include <exception>
 #include <taskscope/service.hpp>
-#include <taskscope/text.hpp>
 #include <utility>
 
 #include "service/request.hpp"
@@ -30,7 +29,7 @@ service::~service() {
     std::fprintf(stderr,
                  "taskscope: %s is being destroyed by one of its own requests, which it would have "
                  "to wait for. Let it be owned by something that outlives them.\n",
-                 printable(scheduler_->describe()).c_str());
+                 scheduler_->describe().c_str());
     std::terminate();
   }
   scheduler_->refuse_more();

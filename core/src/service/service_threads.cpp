@@ -47,11 +47,16 @@ void service_threads::stop() noexcept {
   home_.reset();
 }
 
-thread_source::call service_threads::prepare_call(dispatcher who, bool may_use_tbb) noexcept {
-  if (idle_at_home_.empty() && home_ && home_slots_taken_ < width_ && may_use_tbb) {
+thread_source::call service_threads::prepare_call(dispatcher who, bool is_tbb_slow) noexcept {
+  // The timer calls because a home thread is stuck, or has not come.
+  const bool is_timer = who == dispatcher::timer;
+  const bool tries_tbb = std::exchange(has_spare_failed_, false) || (!is_timer && !is_tbb_slow);
+  if (idle_at_home_.empty() && home_ && home_slots_taken_ < width_ && tries_tbb) {
     ++home_slots_taken_;
     home_calls_.fetch_add(1, std::memory_order_relaxed);
-    return {call_member<&service_threads::call_at_home>, this};
+    return {is_timer ? call_member<&service_threads::call_at_home_from_timer>
+                     : call_member<&service_threads::call_at_home>,
+            this};
   }
   if (member* const idle = (idle_at_home_.empty() ? idle_spares_ : idle_at_home_).pop_front()) {
     idle->is_listed = false;
@@ -89,6 +94,7 @@ void service_threads::give_up_call(bool is_at_home) noexcept {
   {
     const core_turns::guard lock(turns_);
     if (is_at_home) --home_slots_taken_;
+    has_spare_failed_ = !is_at_home;
     turns_.note_failed_call(!is_at_home);
   }
   (is_at_home ? home_calls_ : pool_threads_).fetch_sub(1);
@@ -100,6 +106,11 @@ void service_threads::call_at_home() noexcept {
   } catch (const std::bad_alloc&) {
     give_up_call(true);
   }
+}
+
+void service_threads::call_at_home_from_timer() noexcept {
+  const tbb_visit visit;
+  call_at_home();
 }
 
 void service_threads::arrive_at_home() noexcept {

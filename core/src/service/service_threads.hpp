@@ -63,13 +63,14 @@ class service_threads final : public thread_source {
 
   // The caller of these two has the guard of core_turns.
 
-  [[nodiscard]] call prepare_call(dispatcher who, bool may_use_tbb) noexcept override;
+  [[nodiscard]] call prepare_call(dispatcher who, bool is_tbb_slow) noexcept override;
 
   /// Makes the calling thread one that can be called again.
   void dismiss(member& self) noexcept;
 
  private:
   void call_at_home() noexcept;
+  void call_at_home_from_timer() noexcept;
   void arrive_at_home() noexcept;
   void give_up_call(bool is_at_home) noexcept;
   void stay() noexcept;
@@ -91,6 +92,7 @@ class service_threads final : public thread_source {
       0;  // by threads that are not in TBB's scheduler, and by calls on their way
   intrusive_list<member> idle_at_home_;
   intrusive_list<member> idle_spares_;
+  bool has_spare_failed_ = false;  // to start, since the last call
   bool is_stopping_ = false;
 
   // Each thread's last act is to count itself out of one of these.
