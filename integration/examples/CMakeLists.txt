@@ -24,3 +24,4 @@ taskscope_example(pipeline pipeline.cpp)
 taskscope_example(server
   search_server/handler.cpp search_server/http.cpp search_server/main.cpp search_server/request_log.cpp)
 target_link_libraries(server PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib)
+taskscope_example(latency latency.cpp)

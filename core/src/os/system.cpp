@@ -225,21 +225,22 @@ bool is_asleep(const thread_mark& thread) noexcept try {
   return true;
 }
 
-std::optional<core_set> bind_to_this_core(const thread_mark& thread) noexcept {
-#ifdef TASKSCOPE_PORTABLE
-  static_cast<void>(thread);
-  return std::nullopt;
-#else
-  cpu_set_t usual;
-  const auto here = static_cast<std::size_t>(sched_getcpu());
-  if (sched_getaffinity(thread.number, sizeof usual, &usual) != 0 || !CPU_ISSET(here, &usual)) {
-    return std::nullopt;
-  }
-  cpu_set_t only{};
-  CPU_SET(here, &only);
-  if (sched_setaffinity(thread.number, sizeof only, &only) != 0) return std::nullopt;
-  return std::bit_cast<core_set>(usual);
+std::size_t current_core() noexcept {
+  return static_cast<std::size_t>(sched_getcpu()) % core_set().size();
+}
+
+// A bitset and a cpu_set_t are both arrays of longs, with the lowest bit first.
+std::optional<core_set> exclude_cores([[maybe_unused]] const thread_mark& thread,
+                                      [[maybe_unused]] const core_set& unwanted) noexcept {
+#ifndef TASKSCOPE_PORTABLE
+  cpu_set_t cores;
+  if (sched_getaffinity(thread.number, sizeof cores, &cores) != 0) return std::nullopt;
+  const auto usual = std::bit_cast<core_set>(cores);
+  const core_set left = usual & ~unwanted;
+  cores = std::bit_cast<cpu_set_t>(left);
+  if (left.any() && sched_setaffinity(thread.number, sizeof cores, &cores) == 0) return usual;
 #endif
+  return std::nullopt;
 }
 
 void set_own_cores(const core_set& cores) noexcept {

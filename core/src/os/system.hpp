@@ -3,8 +3,8 @@
 // Every call to the operating system. The library supports Linux. What these calls rest on is
 // checked by tests/assumptions/linux_*.cpp, and for the loader by tests/hosts/plugin_loader.cpp.
 
-#include <array>
 #include <atomic>
+#include <bitset>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -68,12 +68,16 @@ nanoseconds cpu_time_of(const thread_mark& thread) noexcept;
 /// A thread that has merely lost its core is not. It counts as asleep if /proc does not tell.
 bool is_asleep(const thread_mark& thread) noexcept;
 
-/// The cores that a thread may run on.
-using core_set = std::array<std::uint64_t, 16>;
+/// Cores, by the kernel's numbers.
+using core_set = std::bitset<1024>;
 
-/// Confines a thread to the caller's core, and returns the cores that it had. It does nothing, and
-/// returns none, if that core is not among them, if the kernel refuses, and in a portable build.
-std::optional<core_set> bind_to_this_core(const thread_mark& thread) noexcept;
+/// The core that the caller is on. It costs no system call.
+std::size_t current_core() noexcept;
+
+/// Takes `unwanted` out of the cores that a thread may run on, and returns those that it had. It
+/// does nothing, and returns none, if no core would be left, if the kernel refuses, and in a
+/// portable build.
+std::optional<core_set> exclude_cores(const thread_mark& thread, const core_set& unwanted) noexcept;
 void set_own_cores(const core_set& cores) noexcept;
 
 /// The kernel keeps the first 15 bytes.

@@ -93,6 +93,7 @@ void core_turns::request(turn& wanted) noexcept {
     wanted.order = ++spares_seen_;
   }
   wanted.since_ = now();
+  wanted.core.store(turn::no_core, std::memory_order_relaxed);
   wanted.stage_.store(turn::stage::waiting);
   policy_.push(wanted);
 }
@@ -129,6 +130,15 @@ bool core_turns::can_a_helper_give_way(const turn& asker) const noexcept {
   return false;
 }
 
+os::core_set core_turns::busy_cores() const noexcept {
+  os::core_set busy;
+  for (const core_claim* next = holders_.front(); next != nullptr; next = holders_.next(*next)) {
+    const std::size_t core = static_cast<const turn*>(next)->core.load(std::memory_order_relaxed);
+    if (core != turn::no_core) busy.set(core);
+  }
+  return busy;
+}
+
 void core_turns::note_arrival() noexcept {
   std::size_t& waited_for = old_calls_ != 0 ? old_calls_ : new_calls_;
   if (waited_for != 0) --waited_for;  // else the timer had given it up
@@ -160,15 +170,13 @@ void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
     wake_signal::delivery wake;
     std::optional<thread_source::call> call;
     if (turn* const next = next_to_wake()) {
-      if (who == dispatcher::leaving && next->signal.is_sleeping())
-        next->handoff.bring_here(next->thread_);
+      if (next->signal.is_sleeping()) next->place.keep_off(next->thread_, busy_cores());
       seize(*next);
       wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
     } else if (needs_call()) {
       ++new_calls_;
       call = threads_->prepare_call(who, std::exchange(is_tbb_slow_, false));
     }
-    if (who == dispatcher::leaving) who = dispatcher::anyone;
     has_more = next_to_wake() != nullptr || needs_call();
     // With no thread to be had, an owner would give way to nobody.
     const turn_policy::pressure next =

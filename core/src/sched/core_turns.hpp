@@ -20,9 +20,9 @@
 #include <optional>
 
 #include "os/alarm.hpp"
-#include "os/core_handoff.hpp"
 #include "os/hints.hpp"
 #include "os/intrusive_list.hpp"
+#include "os/placement.hpp"
 #include "os/spin_lock.hpp"
 #include "sched/request_share.hpp"
 #include "sched/turn_policy.hpp"
@@ -30,12 +30,9 @@
 
 namespace taskscope::detail {
 
-/// Who is letting go of the lock of core_turns.
-enum class dispatcher : std::uint8_t {
-  anyone,
-  timer,    // it must not stay a member of TBB, or tbb::finalize would fail while it lives
-  leaving,  // it is about to sleep, so the first thread that it wakes can have its very core
-};
+/// Who is letting go of the lock of core_turns. The timer must not stay a member of TBB, or
+/// tbb::finalize would fail while it lives.
+enum class dispatcher : bool { anyone, timer };
 
 /// Finds threads for the claims that have none.
 class thread_source {
@@ -65,6 +62,8 @@ class core_turns {
       beside,  // it runs, and does not count
     };
 
+    static constexpr std::size_t no_core = ~std::size_t{0};
+
     explicit turn(const os::thread_mark& of) noexcept : thread_(of) {}
 
     [[nodiscard]] stage current() const noexcept { return stage_.load(); }
@@ -80,7 +79,8 @@ class core_turns {
 
     std::atomic<std::uint32_t> checkpoints{0};  // counts those that its thread has passed
     wake_signal signal;                         // raised when the turn has come
-    core_handoff handoff;
+    std::atomic<std::size_t> core{no_core};     // where its thread was last seen
+    placement place;
 
    private:
     friend core_turns;
@@ -105,8 +105,6 @@ class core_turns {
     }
     guard(const guard&) = delete;
     ~guard() { turns_.dispatch_and_unlock(who_); }
-
-    void note_leaving() noexcept { who_ = dispatcher::leaving; }
 
    private:
     core_turns& turns_;
@@ -144,6 +142,9 @@ class core_turns {
 
   /// Whether a core will be left over once the guard has ended.
   [[nodiscard]] bool has_idle_core() const noexcept { return held_ + policy_.size() < limit(); }
+
+  /// Where the threads that have turns are.
+  [[nodiscard]] os::core_set busy_cores() const noexcept;
 
   /// Takes one of the offers of such a claim for help.
   [[nodiscard]] steal_request take_offer(request_share& request) noexcept;

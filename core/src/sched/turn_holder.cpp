@@ -40,6 +40,7 @@ void turn_holder::give_up_core() noexcept {
 }
 
 void turn_holder::start_charging() noexcept {
+  turn_.core.store(os::current_core(), std::memory_order_relaxed);
   meter_.start(looked_at_ = now());
   stride_ = countdown_ = 1;
   defers_until_ = never;
@@ -52,7 +53,7 @@ void turn_holder::charge(instant time) noexcept {
 
 void turn_holder::begin_wait(wait_kind kind) noexcept {
   charge();
-  const core_turns::guard lock(turns_, dispatcher::leaving);
+  const core_turns::guard lock(turns_);
   turns_.give_up(turn_);
   if (kind == wait_kind::declared) turns_.count_declared_wait(turn_, 1);
 }
@@ -77,6 +78,7 @@ void turn_holder::look(const lane* just_run) noexcept {
   countdown_ = stride_ = is_frequent ? std::min(2 * stride_, longest_stride) : 1;
   if (self_.blocked != 0) return;  // inside blocking() it has no core to give
   count_up(turn_.checkpoints);
+  turn_.core.store(os::current_core(), std::memory_order_relaxed);
 
   request_share& request = *turn_.request;
   if (!is_large(request.standing.load(std::memory_order_relaxed))) {
@@ -110,7 +112,7 @@ void turn_holder::give_way(instant time) noexcept {
   const frame task = surroundings(current_place());
   if (looks_cancelled(task)) return;  // it is about to free the core for good
   {
-    core_turns::guard lock(turns_);
+    const core_turns::guard lock(turns_);
     if (turn_.current() == stage::held) {
       if (!is_in(turns_.pressure().owners)) return;  // another has been quicker
       if (defers_until_ == never && turns_.can_a_helper_give_way(turn_)) {
@@ -120,7 +122,6 @@ void turn_holder::give_way(instant time) noexcept {
     }
     turns_.give_up(turn_);
     turns_.request(turn_);
-    lock.note_leaving();
   }
   charge(time);
   self_.lock.unbias();  // helpers will be taking its subtasks
@@ -141,7 +142,7 @@ void turn_holder::wait_for_turn(const frame& task) noexcept {
     const core_turns::guard lock(turns_);
     turns_.seize(turn_);
   }
-  turn_.handoff.finish();
+  turn_.place.restore();
   if (!is_spare()) start_charging();
 }
 

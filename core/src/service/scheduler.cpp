@@ -187,15 +187,12 @@ void scheduler::serve(thread_state& self, service_threads::member& as) noexcept 
   for (std::optional<assignment> work;;) {
     const std::optional<assignment> last = std::exchange(work, std::nullopt);
     {
-      core_turns::guard lock(turns_);
+      const core_turns::guard lock(turns_);
       if (!last) turns_.note_arrival();
       holder.give_up_core();
       if (last && last->asked && !last->offer) finish(*last->asked);
       work = take_work(holder);
-      if (!work) {
-        lock.note_leaving();
-        return threads_.dismiss(as);
-      }
+      if (!work) return threads_.dismiss(as);
     }
     holder.start_charging();
     if (work->offer) {

@@ -3,8 +3,10 @@
 #include <chrono>
 #include <new>
 #include <system_error>
+#include <thread>
 #include <utility>
 
+#include "os/before_exit.hpp"
 #include "os/thread_pool.hpp"
 #include "sched/declining.hpp"
 #include "tbb/arenas.hpp"
@@ -20,6 +22,7 @@ void call_member(void* object) noexcept {
 }  // namespace
 
 void service_threads::start() {
+  process_wide<before_exit>();
   state_for_stayer_ = lease_thread_state();
   if (width_ > 1) home_.emplace(width_).initialize();
   stopped_.close();
@@ -60,8 +63,7 @@ thread_source::call service_threads::prepare_call(dispatcher who, bool is_tbb_sl
   }
   if (member* const idle = (idle_at_home_.empty() ? idle_spares_ : idle_at_home_).pop_front()) {
     idle->is_listed = false;
-    if (who == dispatcher::leaving && idle->signal.is_sleeping())
-      idle->handoff.bring_here(idle->thread);
+    if (idle->signal.is_sleeping()) idle->place.keep_off(idle->thread, turns_.busy_cores());
     return {[](void* signal) noexcept { static_cast<wake_signal*>(signal)->raise(); },
             &idle->signal};
   }
@@ -125,7 +127,7 @@ void service_threads::arrive_at_home() noexcept {
   constexpr std::chrono::milliseconds longest_rest{4};
   member as(true);
   do {
-    as.handoff.finish();
+    as.place.restore();
     work_.serve(*self, as);
   } while (as.may_be_called && await_call(as, now() + longest_rest, false));
   home_calls_.fetch_sub(1);
@@ -146,18 +148,23 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
   // this many threads, there are other requests to fill the cores.
   const bool wants_workers = pool_threads_.load() <= 8 * static_cast<std::size_t>(width_);
   member as(false);
+  private_arenas arenas(wants_workers);
+  const auto tidy_up = [&] {
+    arenas.close();
+    leave_tbb();
+  };
+  bool is_tidy = false;
   self.has_private_arena = true;
   do {
-    private_arenas arenas(wants_workers);
     do {
-      as.handoff.finish();
+      as.place.restore();
       arenas.execute(width_, [&] { work_.serve(self, as); });
     } while (await_call(as, now() + idle_life, stays));
-    arenas.close();
+    is_tidy = process_wide<before_exit>().call(tidy_up);
   } while (stays && await_call(as, never, stays));
   self.has_private_arena = false;
-  leave_tbb();
   pool_threads_.fetch_sub(1);
+  while (!is_tidy) std::this_thread::sleep_for(idle_life);  // and so keeps its arenas
 }
 
 // Returns whether it has been called. If not, it is still on the idle list only if it `stays`.

@@ -37,7 +37,7 @@ class service_threads final : public thread_source {
     bool is_listed = false;      // as idle; guarded by the lock of core_turns
     wake_signal signal;
     const os::thread_mark thread = os::mark_this_thread();
-    core_handoff handoff;
+    placement place;
   };
 
   /// What a thread is called for.

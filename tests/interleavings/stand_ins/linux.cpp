@@ -60,7 +60,11 @@ void unmap(void* /*memory*/, std::size_t /*size*/) noexcept {}
 thread_mark mark_this_thread() noexcept { return {}; }
 nanoseconds cpu_time_of(const thread_mark& /*thread*/) noexcept { return {}; }
 bool is_asleep(const thread_mark& /*thread*/) noexcept { return true; }
-std::optional<core_set> bind_to_this_core(const thread_mark& /*thread*/) noexcept { return {}; }
+std::size_t current_core() noexcept { return 0; }
+std::optional<core_set> exclude_cores(const thread_mark& /*thread*/,
+                                      const core_set& /*unwanted*/) noexcept {
+  return {};
+}
 void set_own_cores(const core_set& /*cores*/) noexcept {}
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
