@@ -7,8 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "search_server/request_log.hpp"
-
 namespace search_server {
 namespace {
 
@@ -26,7 +24,7 @@ void wait_for_dead_disk(std::size_t shard) {
 }
 
 // The scope inherits the request's deadline, and ends `reserve` before it.
-std::vector<ts::outcome<hits>> search_shards(const service& shared, const query& wanted,
+std::vector<ts::outcome<hits>> search_shards(const search_settings& shared, const query& wanted,
                                              ts::any_duration reserve) {
   const std::vector<text_search::shard>& shards = shared.files.shards();
   auto scope = ts::open(ts::collect<hits>{}, {.name = "shards", .reserve = reserve});
@@ -55,15 +53,13 @@ answer rank(const std::vector<ts::outcome<hits>>& outcomes) {
 
 }  // namespace
 
-answer handle_search(const service& shared, const query& wanted, std::chrono::milliseconds budget) {
-  const std::string name = fmt::format("request {}", request_id.get());
+answer handle_search(const search_settings& shared, const query& wanted,
+                     std::chrono::milliseconds budget) {
   // Time to rank what has been found, so that a partial answer still leaves within the budget.
   const auto reserve = std::min<std::chrono::microseconds>(budget, 500ms) / 5;
-  return ts::within({.name = name, .timeout = budget, .stop = shared.shutdown}, [&] {
-    answer made = rank(search_shards(shared, wanted, reserve));
-    if (made.shards_searched == 0) throw ts::timeout_error("no shard was searched in time");
-    return made;
-  });
+  answer made = rank(search_shards(shared, wanted, reserve));
+  if (made.shards_searched == 0) throw ts::timeout_error("no shard was searched in time");
+  return made;
 }
 
 }  // namespace search_server

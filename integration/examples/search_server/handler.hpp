@@ -5,17 +5,15 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
-#include <stop_token>
 
 #include "text_search/matching.hpp"
 
 namespace search_server {
 
-/// What all requests share.
-struct service {
+/// What all searches share.
+struct search_settings {
   const text_search::corpus& files;
   std::chrono::milliseconds budget;          ///< The most that a request may take.
-  std::stop_token shutdown;                  ///< Cancels every request.
   std::optional<std::size_t> stalled_shard;  ///< Never answers, as on a dead disk.
 };
 
@@ -25,10 +23,10 @@ struct answer {
   std::size_t shards_searched = 0;  ///< Fewer than all when time ran out.
 };
 
-/// Searches as many shards as the budget allows. request_id must be bound.
-/// @throws taskscope::timeout_error if that is none, or the answer itself was late.
-/// @throws taskscope::cancelled_error at shutdown.
-answer handle_search(const service& shared, const text_search::query& wanted,
+/// Searches as many shards as the calling request's deadline allows. `budget` is that request's
+/// whole time, some of which it may have spent in the queue.
+/// @throws taskscope::timeout_error if that is no shard.
+answer handle_search(const search_settings& shared, const text_search::query& wanted,
                      std::chrono::milliseconds budget);
 
 }  // namespace search_server

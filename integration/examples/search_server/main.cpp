@@ -1,57 +1,50 @@
-// The search behind HTTP. handler.cpp is the request, http.cpp the protocol, and this file starts
-// and stops the server.
+// The search behind HTTP. One thread runs the event loop, and a taskscope::service runs the
+// searches. handler.cpp is the search, pages.cpp submits it, connection.cpp is the protocol, and
+// this file starts and stops the server.
 
-#include <semaphore.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
-#include <future>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 
-#include "search_server/http.hpp"
+#include "search_server/listener.hpp"
 #include "search_server/request_log.hpp"
 
 namespace {
 
-using namespace std::chrono_literals;
+// Each connection is a descriptor, and the usual soft limit is only 1,024.
+void allow_many_connections() {
+  rlimit descriptors{};
+  if (getrlimit(RLIMIT_NOFILE, &descriptors) != 0) return;
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+}
 
-// A POSIX semaphore, because a signal handler may post to one.
-sem_t time_to_stop;
-
-void ask_to_stop(int /*signal*/) { sem_post(&time_to_stop); }
-
-// Serves until Ctrl-C or SIGTERM. Returns false if the listener broke down first.
-bool serve(httplib::Server& server, const std::string& address, std::stop_source& shutdown) {
-  sem_init(&time_to_stop, 0, 0);
-  std::signal(SIGINT, ask_to_stop);
-  std::signal(SIGTERM, ask_to_stop);
-  std::future<bool> listener = std::async(std::launch::async, [&] {
-    const bool stopped_cleanly = server.listen_after_bind();
-    sem_post(&time_to_stop);
-    return stopped_cleanly;
-  });
-  // stop() does nothing to a server that is not yet running.
-  while (!server.is_running() && listener.wait_for(1ms) == std::future_status::timeout) {
-  }
-  spdlog::info("listening on {0}; try {0}/search?q=deadline", address);
-  while (sem_wait(&time_to_stop) != 0) {
-  }
+// Serves until Ctrl-C or SIGTERM.
+void serve(boost::asio::io_context& io, search_server::site& shared, const std::string& host,
+           int port) {
+  search_server::listener entrance(io, shared, host, port);
+  boost::asio::signal_set signals(io, SIGINT, SIGTERM);
+  signals.async_wait([&](boost::system::error_code /*error*/, int /*signal*/) { io.stop(); });
+  spdlog::info("listening on {0}; try {0}/search?q=deadline", entrance.url());
+  io.run();
 
   spdlog::info("stopping");
-  shutdown.request_stop();  // each request in flight is cancelled, and answers 503
-  server.stop();
-  if (listener.wait_for(1s) == std::future_status::timeout) {
-    // A thread that waits on a client's socket is in no scope, and nothing can cancel it.
-    spdlog::warn("leaving without the clients that are still connected");
-    std::_Exit(0);
-  }
-  return listener.get();
+  signals.clear();  // so a second Ctrl-C ends the program at once
+  shared.is_stopping = true;
+  entrance.close();
+  shared.service.cancel();
+  shared.service.drain();
+  // Every search has ended, and its 503 waits in the loop. A slow client cannot hold up the exit.
+  io.restart();
+  io.run_for(std::chrono::seconds(1));
 }
 
 }  // namespace
@@ -61,6 +54,9 @@ int main(int argc, char** argv) try {
   std::string host = "127.0.0.1";
   int port = 8080;
   unsigned budget_ms = 1000;
+  unsigned idle_ms = 10'000;
+  unsigned max_running = 256;
+  unsigned max_queued = 1024;
   std::optional<std::size_t> stalled_shard;
   bool traced = false;
   bool verbose = false;
@@ -71,6 +67,12 @@ int main(int argc, char** argv) try {
   app.add_option("--port", port, "0 takes any free port")->check(CLI::Range(0, 65535));
   app.add_option("--budget-ms", budget_ms, "The most that a request may take")
       ->check(CLI::Range(1U, 86'400'000U));
+  app.add_option("--idle-ms", idle_ms, "The time a client has to send a request or take a reply")
+      ->check(CLI::Range(1U, 86'400'000U));
+  app.add_option("--max-running", max_running, "The most searches begun and unfinished")
+      ->check(CLI::Range(1U, 1'000'000U));
+  app.add_option("--max-queued", max_queued, "The most searches that wait; further ones get 503")
+      ->check(CLI::Range(1U, 1'000'000U));
   app.add_option("--stall-shard", stalled_shard, "Make this shard hang, to see what that does");
   app.add_flag("--trace", traced, "Record a timeline, and serve it at /debug/trace");
   app.add_flag("--verbose", verbose, "Log from each shard's subtask too");
@@ -87,17 +89,20 @@ int main(int argc, char** argv) try {
       trace ? taskscope::observe(trace) : taskscope::observation();
   spdlog::info("loaded {} files in {} shards", files.file_count(), shards);
 
-  std::stop_source shutdown;
-  const search_server::service shared{.files = files,
-                                      .budget = std::chrono::milliseconds(budget_ms),
-                                      .shutdown = shutdown.get_token(),
-                                      .stalled_shard = stalled_shard};
-  httplib::Server server;
-  search_server::add_routes(server, shared, trace);
-  port = search_server::bind_server(server, host, port);
-  if (!serve(server, fmt::format("http://{}:{}", host, port), shutdown)) {
-    throw std::runtime_error("the listening socket failed");
-  }
+  allow_many_connections();
+  // In this order: the service's requests post to the loop, whose connections count themselves.
+  search_server::traffic counts;
+  boost::asio::io_context io;
+  taskscope::service service(
+      {.name = "search", .max_running = max_running, .max_queued = max_queued});
+  search_server::site shared{.search = {.files = files,
+                                        .budget = std::chrono::milliseconds(budget_ms),
+                                        .stalled_shard = stalled_shard},
+                             .service = service,
+                             .counts = counts,
+                             .trace = trace,
+                             .idle_limit = std::chrono::milliseconds(idle_ms)};
+  serve(io, shared, host, port);
 } catch (const std::exception& error) {
   fmt::print(stderr, "server: {}\n", error.what());
   return 1;

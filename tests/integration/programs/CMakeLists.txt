@@ -1,9 +1,10 @@
 # The examples, run as a user runs them.
 set_property(DIRECTORY PROPERTY LABELS once)
 
-taskscope_test_program(example_tests command_lines.cpp matching.cpp server.cpp soak.cpp)
+taskscope_test_program(example_tests
+  command_lines.cpp matching.cpp server.cpp server_connections.cpp soak.cpp)
 target_link_libraries(example_tests
-  PRIVATE text_search taskscope::integration nlohmann_json::nlohmann_json PkgConfig::httplib)
+  PRIVATE text_search taskscope::integration nlohmann_json::nlohmann_json)
 target_compile_definitions(example_tests PRIVATE EXAMPLES_FOLDER="$<TARGET_FILE_DIR:server>")
 add_dependencies(example_tests search pipeline server)
 

@@ -83,6 +83,7 @@ TEST_CASE("a bad argument gets a message") {
   check_refusal({example("pipeline"), folder.path(), "--trace=/dev/full"},
                 "cannot write the trace");
   check_refusal({example("server"), "--port=70000"}, "--port");
+  check_refusal({example("server"), "--max-queued=0"}, "--max-queued");
   check_refusal({example("server"), folder.path(), "--port=0", "--stall-shard=1"}, "from 0 to 0");
 }
 

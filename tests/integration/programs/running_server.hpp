@@ -1,16 +1,14 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <chrono>
 #include <concepts>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "child_process.hpp"
+#include "http_client.hpp"
 
 template <std::predicate Condition>
 void wait_until(Condition holds) {
@@ -21,14 +19,6 @@ void wait_until(Condition holds) {
     std::this_thread::sleep_for(2ms);
   }
 }
-
-struct http_reply {
-  int status = 0;  // 0: no reply
-  std::string body;
-  std::string request_id;
-
-  [[nodiscard]] nlohmann::json json() const { return nlohmann::json::parse(body); }
-};
 
 // The example server on a free loopback port. Any thread may send it requests.
 class running_server {
@@ -43,13 +33,14 @@ class running_server {
     port = std::stoi(log.substr(log.find(banner) + banner.size()));
   }
 
-  [[nodiscard]] http_reply get(const std::string& path, const httplib::Params& parameters = {},
-                               const httplib::Headers& headers = {}) const {
-    return reply_of(client().Get(path, parameters, headers));
+  // On a connection of its own.
+  [[nodiscard]] http_reply send(const std::string& request) const {
+    return http_client(port, request).read_reply();
   }
 
-  [[nodiscard]] http_reply post(const std::string& path, const std::string& body) const {
-    return reply_of(client().Post(path, body, "text/plain"));
+  [[nodiscard]] http_reply get(const std::string& path, const http_fields& parameters = {},
+                               const http_fields& headers = {}) const {
+    return send(get_request(path, parameters, headers));
   }
 
   child_process process;
@@ -60,16 +51,5 @@ class running_server {
                                           std::vector<std::string> options) {
     options.insert(options.begin(), {example("server"), folder, "--port=0"});
     return options;
-  }
-
-  static http_reply reply_of(const httplib::Result& result) {
-    if (!result) return {};
-    return {result->status, result->body, result->get_header_value("X-Request-Id")};
-  }
-
-  [[nodiscard]] httplib::Client client() const {
-    httplib::Client made("127.0.0.1", port);
-    made.set_read_timeout(std::chrono::minutes(2));
-    return made;
   }
 };

@@ -1,76 +1,17 @@
-#include <arpa/inet.h>
+// The example server's pages.
+
 #include <doctest/doctest.h>
 
-#include <future>
 #include <set>
 #include <sstream>
 
-#include "running_server.hpp"
+#include "../awkward_text.hpp"
+#include "small_site.hpp"
 
 namespace server {
 
 using doctest::Contains;
 using nlohmann::json;
-
-constexpr const char* patient = "--budget-ms=3600000";
-
-// Three files, and so three shards.
-struct small_site {
-  small_site() {
-    folder.write("a", "a needle\n");
-    folder.write("b", "hay\none neadle\n");
-    folder.write("c \"\xff", "NEEDLE\n");
-  }
-
-  scratch_folder folder;
-};
-
-// A client that sends exactly the bytes given, and then waits.
-class raw_client {
- public:
-  raw_client(const running_server& site, const std::string& bytes) {
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_port = htons(static_cast<std::uint16_t>(site.port));
-    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    REQUIRE(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
-    write(bytes);
-  }
-  raw_client(const raw_client&) = delete;
-  raw_client& operator=(const raw_client&) = delete;
-  ~raw_client() { close(socket_); }
-
-  void write(const std::string& bytes) const {
-    send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-  }
-
-  [[nodiscard]] std::string status_line() const {
-    std::string line;
-    for (char byte = 0; recv(socket_, &byte, 1, 0) == 1 && byte != '\r';) line += byte;
-    return line;
-  }
-
- private:
-  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
-};
-
-http_reply find_needle(const running_server& site, const httplib::Headers& headers = {}) {
-  return site.get("/search", {{"q", "needle"}}, headers);
-}
-
-void check_error(const http_reply& reply, int status, const char* message) {
-  REQUIRE(reply.status == status);
-  CHECK(reply.json().at("error").get<std::string>().c_str() == Contains(message));
-  CHECK(reply.json().at("request").dump() == reply.request_id);
-}
-
-// Returns once the request hangs in the stalled shard.
-std::future<http_reply> start_stuck_request(const running_server& site) {
-  auto reply = std::async(std::launch::async, [&] { return find_needle(site); });
-  wait_until(
-      [&] { return site.get("/debug/scopes").body.find("read shard") != std::string::npos; });
-  return reply;
-}
 
 TEST_CASE_FIXTURE(small_site, "a search answers with the best hits first") {
   const running_server site(folder.path(), {patient});
@@ -111,7 +52,7 @@ TEST_CASE_FIXTURE(small_site, "a bad request is told what is wrong, under an id 
   std::set<std::string> ids;
   const auto check = [&](const http_reply& reply, int status, const char* message) {
     check_error(reply, status, message);
-    CHECK(ids.insert(reply.request_id).second);
+    CHECK(ids.insert(reply.request_id()).second);
   };
   check(site.get("/search"), 400, "give a query");
   check(site.get("/search", {{"q", ""}}), 400, "empty");
@@ -121,29 +62,76 @@ TEST_CASE_FIXTURE(small_site, "a bad request is told what is wrong, under an id 
   check(find_needle(site, {{"X-Budget-Ms", "5s"}}), 400, "X-Budget-Ms must be");
   check(site.get("/debug/scopes", {{"format", "xml"}}), 400, "text, json or dot");
   check(site.get("/debug/trace"), 404, "no such page");
-  check(site.post("/search", ""), 405, "use GET");
-  CHECK(raw_client(site, "nonsense\r\n\r\n").status_line() == "HTTP/1.1 400 Bad Request");
+  check(site.send("POST /search HTTP/1.1\r\nContent-Length: 0\r\n\r\n"), 405, "use GET");
+  check(site.get("/search?q=100%"), 400, "%25");
+  check(site.get("/search", {{"q", std::string(129, 'a')}}), 400, "the limit is 128");
+  check(site.send("nonsense\r\n\r\n"), 400, "not valid HTTP");
 }
 
-TEST_CASE_FIXTURE(small_site, "oversized input is refused before any search, and a body unread") {
-  // A search would hang here, and so would reading these bodies, which never come.
-  const running_server site(folder.path(), {patient, "--stall-shard=0"});
-  check_error(site.get("/search", {{"q", std::string(129, 'a')}}), 400, "the limit is 128");
-  check_error(site.get("/search", {{"q", std::string(9000, 'a')}}), 414, "too long");
-  for (const std::string header : {"Content-Length: 9000000000", "Transfer-Encoding: chunked"}) {
-    CHECK(raw_client(site, "POST /search HTTP/1.1\r\n" + header + "\r\n\r\n")
-              .status_line()
-              .starts_with("HTTP/1.1 413"));
+TEST_CASE_FIXTURE(small_site, "a query may be escaped as forms, browsers or curl escape it") {
+  folder.write("d", "café | a+b 5%\n");
+  const running_server site(folder.path(), {patient});
+  for (const std::string query :
+       {"caf%C3%A9%20%7C%20a%2Bb%205%25", "caf%c3%a9+|+a%2bb+5%25", "café+|"}) {
+    const json answer = site.get("/search?edits=0&q=" + query).json();
+    CHECK_MESSAGE(answer.value("hit_count", 0) == 1, query);
+  }
+  CHECK(site.get("http://localhost/%73earch?q=needle").status == 200);
+}
+
+TEST_CASE_FIXTURE(small_site, "a client's text stays text in JSON, headers and the log") {
+  const running_server site(folder.path(), {patient});
+  const http_reply echo =
+      site.get("/search", {{"q", "needle"}, {"edits", "\r\nX-Made: up" + awkward}});
+  check_error(echo, 400, "\r\nX-Made: upa\"b\\c\nd");
+  CHECK_FALSE(echo.headers.contains("X-Made"));
+  CHECK(echo.headers.at("X-Content-Type-Options") == "nosniff");
+  CHECK(site.get("/search?q=\"{}\xff").status == 400);
+  CHECK(site.process.output().c_str() == Contains(R"(GET /search?q=\"{}\xff: 400)"));
+}
+
+TEST_CASE_FIXTURE(small_site, "a Range header is ignored, and the answer is whole") {
+  const running_server site(folder.path(), {patient});
+  const http_reply reply = find_needle(site, {{"Range", "bytes=0-9"}});
+  CHECK(reply.status == 200);
+  CHECK(reply.json().at("hit_count") == 3);
+}
+
+TEST_CASE_FIXTURE(small_site, "/metrics counts in Prometheus's text format") {
+  const running_server site(folder.path(), {patient});
+  CHECK(find_needle(site).status == 200);
+  CHECK(find_needle(site, {{"X-Budget-Ms", "0"}}).status == 504);
+  wait_for_metric(site, R"(search_requests_total{outcome="succeeded"} 1)");
+  wait_for_metric(site, R"(search_requests_total{outcome="timed_out"} 1)");
+  wait_for_metric(site, R"(http_responses_total{code="504"} 1)");
+  wait_for_metric(site, "http_connections_open 1");
+
+  const http_reply reply = site.get("/metrics");
+  CHECK(reply.headers.at("Content-Type").starts_with("text/plain; version=0.0.4"));
+  CHECK(reply.body.ends_with('\n'));
+  std::istringstream lines(reply.body);
+  std::string family;
+  for (std::string line; std::getline(lines, line);) {
+    INFO(line);
+    if (line.starts_with("# TYPE ")) {
+      family = line.substr(7, line.rfind(' ') - 7);
+      CHECK(line.ends_with(family.ends_with("_total") ? " counter" : " gauge"));
+    } else if (!line.starts_with("# HELP ")) {
+      CHECK(line.substr(0, line.find_first_of("{ ")) == family);
+      CHECK(line.find_first_not_of("0123456789", line.find(' ') + 1) == std::string::npos);
+    }
   }
 }
 
 TEST_CASE_FIXTURE(small_site, "every log line of a request has its id, from whichever thread") {
   const running_server site(folder.path(), {"--budget-ms=100", "--stall-shard=0", "--verbose"});
   const std::size_t start = site.process.output().size();
-  const std::string id = find_needle(site).request_id;
+  const std::string id = find_needle(site).request_id();
   std::istringstream log(site.process.output().substr(start));
   int lines = 0;
   for (std::string line; std::getline(log, line); ++lines) {
+    // The service's own scope opens before the id is bound, so that one is known by its name.
+    if (line.find("scope \"request " + id + "\":") != std::string::npos) continue;
     CHECK(line.c_str() == Contains((" id=" + id + " [").c_str()));
   }
   CHECK(lines >= 2);
@@ -151,7 +139,8 @@ TEST_CASE_FIXTURE(small_site, "every log line of a request has its id, from whic
 
 TEST_CASE_FIXTURE(small_site, "the debug pages show a stuck request, and Ctrl-C cancels it") {
   running_server site(folder.path(), {patient, "--stall-shard=1", "--trace"});
-  std::future<http_reply> stuck = start_stuck_request(site);
+  http_client stuck(site.port, needle_request());
+  wait_for_text(site, "/debug/scopes", "read shard");
 
   const json request = site.get("/debug/scopes", {{"format", "json"}}).json().at(0);
   CHECK(request.at("children").at(0).at("children").at(0).at("name") == "read shard 1");
@@ -159,22 +148,9 @@ TEST_CASE_FIXTURE(small_site, "the debug pages show a stuck request, and Ctrl-C 
   CHECK(site.get("/debug/trace").body.c_str() == Contains("/shards/read shard 1"));
 
   site.process.send(SIGINT);
-  const http_reply reply = stuck.get();
+  const http_reply reply = stuck.read_reply();
   check_error(reply, 503, "shutting down");
-  CHECK(request.at("name") == "request " + reply.request_id);
-  CHECK(site.process.wait() == 0);
-}
-
-TEST_CASE_FIXTURE(small_site,
-                  "a client that never finishes its request does not hold up the exit") {
-  running_server site(folder.path(), {patient});
-  const raw_client endless(site, "GET /sea");
-  CHECK(find_needle(site).status == 200);
-  site.process.send(SIGTERM);
-  wait_until([&] {
-    endless.write("a");  // so the server's read never times out
-    return site.process.has_ended();
-  });
+  CHECK(request.at("name") == "request " + reply.request_id());
   CHECK(site.process.wait() == 0);
 }
 

@@ -65,13 +65,13 @@ question answered(const text_search::corpus& files, const std::string& text, std
 // Each of these returns the kind of answer, or what is wrong with it.
 
 std::string ask(const running_server& site, const question& asked, bool hurried, unsigned budget) {
-  const http_reply reply = site.get(
-      "/search", {{"q", asked.text}, {"edits", std::to_string(asked.edits)}},
-      hurried ? httplib::Headers{{"X-Budget-Ms", std::to_string(budget)}} : httplib::Headers{});
+  const http_reply reply =
+      site.get("/search", {{"q", asked.text}, {"edits", std::to_string(asked.edits)}},
+               hurried ? http_fields{{"X-Budget-Ms", std::to_string(budget)}} : http_fields{});
   if (reply.status == 504 && hurried) return "late";
   if (reply.status != 200) return "wrong status " + std::to_string(reply.status);
   const json answer = reply.json();
-  if (answer.at("request").dump() != reply.request_id) return "wrong id";
+  if (answer.at("request").dump() != reply.request_id()) return "wrong id";
   const json& hits = answer.at("hits");
   if (answer.at("complete") == true) {
     return answer.at("hit_count") == asked.hit_count && hits == asked.best ? "complete"
@@ -88,12 +88,19 @@ std::string misbehave(const running_server& site, std::size_t letters) {
   return status == (letters > 8192 ? 414 : 400) ? "refused" : "wrong refusal";
 }
 
+// Whether or not its search has begun, it must leave nothing behind.
+std::string hang_up(const running_server& site, const question& asked) {
+  const http_client leaving(site.port, get_request("/search", {{"q", asked.text}}));
+  return "abandoned";
+}
+
 std::string look_inside(const running_server& site) {
   const json roots = site.get("/debug/scopes", {{"format", "json"}}).json();
   const bool requests = std::all_of(roots.begin(), roots.end(), [](const json& root) {
     return root.at("name").get<std::string>().starts_with("request ");
   });
-  return requests && roots.size() < clients ? "snapshot" : "wrong snapshot";
+  // A client may have a search that it has abandoned, besides the one that it waits for.
+  return requests && roots.size() < std::size_t{2} * clients ? "snapshot" : "wrong snapshot";
 }
 
 tally be_a_client(const running_server& site, const std::vector<question>& questions, int seed,
@@ -106,6 +113,8 @@ tally be_a_client(const running_server& site, const std::vector<question>& quest
       ++seen[look_inside(site)];
     } else if (dice == 1) {
       ++seen[misbehave(site, random() % 2 == 0 ? 500 : 9000)];
+    } else if (dice == 2) {
+      ++seen[hang_up(site, questions[random() % questions.size()])];
     } else {
       const question& asked = questions[random() % questions.size()];
       ++seen[ask(site, asked, dice > 5, static_cast<unsigned>(random() % 12))];
@@ -166,7 +175,8 @@ TEST_CASE("the server holds a minute of mixed load, with flat memory and no wron
   }
   CHECK(resident.front() > 0);
   CHECK(std::ranges::max(resident) - resident.front() < allowed_growth_kib);
-  CHECK(site.get("/debug/scopes").body == "no scope is open\n");
+  wait_until([&] { return site.get("/debug/scopes").body == "no scope is open\n"; });
+  wait_until([&] { return site.get("/metrics").body.find("_open 1\n") != std::string::npos; });
   site.process.send(SIGINT);
   CHECK(site.process.wait() == 0);
 }
