@@ -1,6 +1,6 @@
 set_property(DIRECTORY PROPERTY LABELS once)
 
-set(checks installed headers fetched tgz library_alone requirements layers)
+set(checks installed headers asio fetched tgz library_alone requirements layers)
 find_program(DPKG_DEB dpkg-deb)
 if(DPKG_DEB)
   list(APPEND checks deb)

@@ -80,6 +80,13 @@ commit_the_working_tree() {
     commit --quiet --message="The working tree"
 }
 
+# asio_after LINES...: preprocesses those lines and then asio.hpp, and prints its choice or its error.
+asio_after() {
+  printf '%s\n' "$@" '#include <taskscope/integration/asio.hpp>' |
+    "$CXX" -std=c++20 -E -x c++ - -I"$source"/{core,integration}/include 2>&1 |
+    grep -oE 'inline namespace on_[a-z]+_asio|error: .*' || true
+}
+
 pack() {
   cpack --config "$build/CPackConfig.cmake" -G "$1" -B packed
   mkdir unpacked
@@ -104,6 +111,16 @@ case $check in
     cmake -S user -B builds/out -DCMAKE_PREFIX_PATH="$scratch/moved" -DCOMPONENTS=integration \
       -DHEADERS="$scratch/moved/include" -DCMAKE_NO_SYSTEM_FROM_IMPORTED=ON
     cmake --build builds/out --target headers
+    ;;
+  asio)
+    boost='#include <boost/asio/error.hpp>' standalone='#include <asio/error.hpp>'
+    [[ $(asio_after) == *on_boost_asio ]] || fail "Boost's Asio is not the default"
+    [[ $(asio_after "$standalone") == *on_standalone_asio ]] || fail "the included Asio is not used"
+    [[ $(asio_after "$boost" "$standalone") == *"Both Asios are included"* ]] || fail "no error for both"
+    [[ $(asio_after "$boost" '#define TASKSCOPE_USE_STANDALONE_ASIO') == *on_standalone_asio ]] ||
+      fail "the macro does not choose"
+    lacks "Asio is included for users who did not ask for it" -rnE '#include.*asio' --exclude=asio.hpp \
+      "$source"/{core,joiners,integration/include,integration/src}
     ;;
   fetched)
     [[ -d builds/repository ]] || commit_the_working_tree builds/repository
@@ -146,7 +163,7 @@ case $check in
   layers)
     cd "$source"
     lacks "joiners/ names one of core's internals" -rnE --include='*.[ch]pp' 'detail::|namespace.*detail' joiners
-    lacks "a layer includes an internal header of core" -rnE '#include.*(detail/|core/|\.\./\.\./)' joiners integration
+    lacks "a layer includes an internal header of core" -rnP '#include(?! <boost/).*(detail/|core/|\.\./\.\./)' joiners integration
     lacks "core/ or joiners/ needs more than oneTBB" -rnE '#include.*(spdlog|nlohmann|integration)' core joiners
     lacks "core/ includes joiners/" -rnE '#include <taskscope/(joiners/|forms/|parts/|open|taskscope)' core
     cd core/src
