@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <atomic>
+#include <concepts>
 #include <exception>
 #include <functional>
 #include <future>
@@ -29,6 +30,18 @@ using job = std::function<int()>;
 int answer() { return 42; }
 int fail() { throw planted_error("planted"); }
 
+// Unlike CHECK_THROWS_AS it reads nothing of the exception. Another thread may be the one to free
+// that, and ThreadSanitizer cannot see the reference count in libstdc++ that orders the two.
+template <std::derived_from<std::exception> Error, std::invocable F>
+bool throws(F fn) {
+  try {
+    fn();
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
 // What a handler was given.
 struct record {
   int calls = 0;
@@ -40,7 +53,7 @@ struct record {
     CHECK(calls == 1);
     CHECK(value == 0);
     REQUIRE(error);
-    CHECK_THROWS_AS(std::rethrow_exception(error), Error);
+    CHECK(throws<Error>([&] { std::rethrow_exception(error); }));
   }
 };
 
@@ -239,13 +252,13 @@ TEST_CASE_FIXTURE(event_loop, "use_future gives the value, or rethrows") {
     return ts::async_submit(*service, std::move(fn), asio::use_future).get();
   };
   CHECK(outcome_of(answer) == 42);
-  CHECK_THROWS_AS(outcome_of(fail), planted_error);
+  CHECK(throws<planted_error>([&] { outcome_of(fail); }));
   std::future<void> nothing = ts::async_submit(
       *service, [](const std::stop_token& stop) { CHECK_FALSE(stop.stop_requested()); },
       asio::use_future);
   nothing.get();
   service->drain();
-  CHECK_THROWS_AS(outcome_of(answer), ts::rejected_error);
+  CHECK(throws<ts::rejected_error>([&] { outcome_of(answer); }));
 }
 
 asio::awaitable<int> awaited(ts::service& service, job fn) {
