@@ -36,7 +36,7 @@ target_include_directories(interleavings_engine PUBLIC explorer stand_ins ${core
   ${PROJECT_SOURCE_DIR}/joiners/include ${copy} ${core}/src)
 
 set(protocols biased_lock claim_and_steal sleep_and_wake cancellation handle_and_completion
-  graph_parking timer reduction)
+  graph_parking timer service reduction)
 list(TRANSFORM protocols APPEND .cpp OUTPUT_VARIABLE checks)
 add_library(interleavings_checks OBJECT ${checks} stand_ins/linux.cpp stand_ins/onetbb.cpp)
 target_link_libraries(interleavings_checks PRIVATE interleavings_engine)

@@ -33,6 +33,11 @@ replace(os/spin_lock.hpp "void lock() noexcept {" "void lock() noexcept { model:
 replace(os/biased_lock.cpp "locks_before_bias = " "locks_before_bias = 2 + 0 * ")
 # A joiner spins for one round before it sleeps. More rounds would only repeat the same steps.
 replace(sched/waiting.cpp "longest_spin = 64us" "longest_spin = shortest_rest")
+# A service's timer would tick for as long as a thread is held back, and would hide a lost wake-up.
+replace(sched/core_watch.cpp "if (is_watched_) return;" "return;")
+replace(service/reaper.cpp "alarm_.try_set(" "if (false) alarm_.try_set(")
+replace(service/scheduler.cpp "timer_keeper_.set(" "if (false) timer_keeper_.set(")
+replace(os/before_exit.hpp "std::atexit(" "(")
 # The explorer's threads are coroutines on one real thread.
 foreach(name tbb/bridge.cpp tbb/runner.cpp)
   replace(${name} "std::this_thread::get_id()" "model::thread_id()")

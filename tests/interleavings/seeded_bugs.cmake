@@ -91,3 +91,16 @@ seeded_bug(timer join_leaves_its_deadline cancel/cancellation.cpp
 seeded_bug(timer earlier_deadline_wakes_nobody os/alarm.cpp
   "changed_.notify_one();"
   "if (!SEEDED) changed_.notify_one();")
+
+seeded_bug(service ticket_is_ready_without_order service/request.cpp
+  "subtask_state::success, std::memory_order_release)"
+  "subtask_state::success, SEEDED ? std::memory_order_relaxed : std::memory_order_release)")
+seeded_bug(service start_misses_a_cancel service/request.cpp
+  "if (is_cancelled()) return detail::cancel("
+  "if (!SEEDED && is_cancelled()) return detail::cancel(")
+seeded_bug(service begun_request_is_withdrawn service/scheduler.cpp
+  "if (!asked.is_in_queue) return;"
+  "if (!SEEDED && !asked.is_in_queue) return;")
+seeded_bug(service waiter_keeps_its_core sched/turn_holder.cpp
+  "turns_.give_up(turn_);\n  if (kind == wait_kind::declared)"
+  "if (!SEEDED) turns_.give_up(turn_); if (kind == wait_kind::declared)")

@@ -1,7 +1,6 @@
 // Usage: interleavings quick|slow PROTOCOL     runs the protocol's searches of that suite
 //        interleavings quick|slow reduction    compares the reduced search with the others
-//        interleavings find PROTOCOL BUG       succeeds if an exhaustive search finds the seeded
-//        bug
+//        interleavings find PROTOCOL BUG       succeeds if a search finds the seeded bug
 
 #include <sys/single_threaded.h>
 
@@ -70,10 +69,14 @@ bool run_checks(suite when, std::string_view protocol) {
   return !jobs.empty();
 }
 
-// The searches take turns, with ever more runs each, so that a long one hides no quick find.
+// The searches take turns, with ever more runs each, so that a long one hides no quick find. They
+// are the protocol's exhaustive ones, if it has any.
 bool find_bug(std::string_view protocol, const char* bug) {
   std::vector<job> jobs =
       jobs_of(protocol, [](const extent& next) { return next.bound == exhaustive; });
+  if (jobs.empty()) {
+    jobs = jobs_of(protocol, [](const extent& next) { return next.when == suite::quick; });
+  }
   for (std::size_t most_runs = 16; !jobs.empty(); most_runs *= 4) {
     for (auto next = jobs.begin(); next != jobs.end();) {
       search_plan plan = next->plan();
