@@ -19,8 +19,9 @@ const model::check answered(
     "service", "a request is answered before its ticket is ready", {quick(1), slow(2)}, [] {
       int answer = 0;
       ts::service service({.concurrency = 1});
-      service.submit([] { return 7; }, [&](ts::outcome<int> ended) { answer += ended.get(); })
-          .wait();
+      const ts::ticket<void> ticket =
+          service.submit([] { return 7; }, [&](ts::outcome<int> ended) { answer += ended.get(); });
+      model::spin_until([&] { return ticket.state() == ts::subtask_state::success; });
       model::require(answer == 7, "done was not called once");
     });
 
@@ -48,6 +49,18 @@ const model::check cancelled("service", "a cancel that races the start is not lo
                                model::require(answers == 1 && service.stats().cancelled == 1,
                                               "it did not end once, as cancelled");
                              });
+
+const model::check taken("service", "a cancel reaches a request that has left the queue",
+                         {quick(1)}, [] {
+                           ts::service service({.concurrency = 1});
+                           const ts::ticket<void> ticket =
+                               service.submit([](const std::stop_token& token) {
+                                 model::spin_until([&] { return token.stop_requested(); });
+                               });
+                           model::spin_until([&] { return service.stats().running == 1; });
+                           ticket.cancel();
+                           ticket.wait();
+                         });
 
 const model::check blocked("service", "a request that waits leaves its core to another",
                            {quick(0), slow(1)}, [] {

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 
+#include "os/system.hpp"
 #include "sched/declining.hpp"
 #include "sched/offering.hpp"
 #include "sched/recursion.hpp"
@@ -49,19 +50,34 @@ void watch_after_recall(steal_request request) noexcept {
   if (thread_state* const self = try_this_thread()) take_up_later(*self, request);
 }
 
-nanoseconds time_slice_for(const steal_request& request) noexcept {
-  // A request that came straight back had no other task ahead of it.
-  const bool is_alone =
-      request.time_slice != 0ns && now() - request.handed_back < shortest_stay / 2;
-  return is_alone ? std::min(2 * request.time_slice, longest_stay) : shortest_stay;
-}
+// How long this thread may stay. Whether TBB had other tasks for it shows in its processor time,
+// which unlike the steady clock does not run while it has lost its core.
+class stay_length {
+ public:
+  [[nodiscard]] nanoseconds begin() noexcept {
+    const nanoseconds last = std::exchange(last_, 0ns);
+    const bool was_idle = last != 0ns && os::thread_cpu_time() - cpu_at_return_ < shortest_stay / 2;
+    return was_idle ? std::min(2 * last, longest_stay) : shortest_stay;
+  }
+
+  /// For a thread that returns to TBB because its time is up.
+  void end(nanoseconds allowed) noexcept {
+    last_ = allowed;
+    cpu_at_return_ = os::thread_cpu_time();
+  }
+
+ private:
+  nanoseconds last_{};
+  nanoseconds cpu_at_return_{};
+};
+
+[[gnu::tls_model("initial-exec")]] thread_local constinit stay_length stays;
 
 // The runners by which a thief at work brings in others.
 class relays {
  public:
   relays(thread_state& self, steal_request request, std::size_t count) noexcept : self_(self) {
     request.serve = serve_spawned;
-    request.time_slice = {};
     for (runner*& next : std::span(runners_).first(count)) {
       next = self.runners.acquire();
       if (next != nullptr) next->spawn(request, bridge::current_seat());
@@ -95,7 +111,7 @@ class thief {
         victim_(*request.victim),
         seat_(request.seat),
         takes_enqueued_(takes_enqueued),
-        time_slice_(time_slice_for(request)),
+        time_slice_(stays.begin()),
         backoff_(request),
         request_(request) {}
 
@@ -201,10 +217,10 @@ class thief {
       }
       return;
     }
-    steal_request request = *std::exchange(request_, std::nullopt);
-    request.handed_back = now();
-    request.time_slice = takes_enqueued_ ? time_slice_ : 0ns;
-    takes_enqueued_ ? send_to_shared_queue(request) : take_up_later(self_, request);
+    const steal_request request = *std::exchange(request_, std::nullopt);
+    if (!takes_enqueued_) return take_up_later(self_, request);
+    send_to_shared_queue(request);
+    stays.end(time_slice_);
   }
 
   // The caller of the rest holds the victim's lock.

@@ -12,7 +12,6 @@
 #include <thread>
 
 #include "os/intrusive_list.hpp"
-#include "os/time.hpp"
 #include "tbb/bridge.hpp"
 
 namespace taskscope::detail {
@@ -30,9 +29,6 @@ struct steal_request {
   bool is_awaited = true;
   // Its runner was recalled just as this thread took it, and the victim is waiting for that to end.
   bool was_recalled = false;
-  // Set by a thief that hands it back: when it did, and how long it had been allowed to stay.
-  instant handed_back{};
-  nanoseconds time_slice{};
 };
 
 /// Puts the request in the shared queue of an arena that admits_workers(); null is this thread's.
