@@ -1,12 +1,9 @@
 // What the library writes to standard error. Each case runs in a child process.
 
 #include <sys/resource.h>
-#include <sys/wait.h>
-
-#include <csignal>
-#include <cstdio>
 
 #include "prelude.hpp"
+#include "support/child.hpp"
 
 namespace contract::standard_error {
 
@@ -48,26 +45,6 @@ TEST_CASE("child process" * doctest::skip()) {
     throw_late(observed, "heard");
   }
 }
-
-struct child {
-  explicit child(const std::string& subcase) {
-    const std::string command = "exec /proc/$PPID/exe --threads=" + std::to_string(thread_limit()) +
-                                " --no-skip --test-case='child process' --subcase=" + subcase +
-                                " 2>&1";
-    std::FILE* const pipe = popen(command.c_str(), "r");
-    REQUIRE(pipe != nullptr);
-    for (int next = 0; (next = std::fgetc(pipe)) != EOF;) output += static_cast<char>(next);
-    status = pclose(pipe);
-  }
-
-  void check_aborted_with(std::initializer_list<std::string_view> parts) const {
-    CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT));
-    check_says(std::runtime_error(output), parts);
-  }
-
-  std::string output;
-  int status = 0;
-};
 
 TEST_CASE("destroying an open scope from elsewhere ends the program with its name and the fix") {
   for (const char* destroyer : {"thread", "subtask"}) {
