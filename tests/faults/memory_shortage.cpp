@@ -86,6 +86,14 @@ extern "C" [[gnu::noinline]] void* mmap(void* address, std::size_t size, int pro
                                 __builtin_return_address(0));
 }
 
+// The standard library's would call the one above, but AddressSanitizer's does not.
+void* operator new(std::size_t size, std::align_val_t alignment,
+                   const std::nothrow_t& /*tag*/) noexcept try {
+  return operator new(size, alignment);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
 [[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
 
 [[gnu::noinline]] void operator delete(void* block, std::align_val_t /*alignment*/) noexcept {

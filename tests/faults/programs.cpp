@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "requests.hpp"
+
 namespace faults {
 namespace {
 
@@ -210,6 +212,7 @@ constexpr std::array all_programs{
     program{"observer and snapshot", look_inside},
     program{"map and for_each", use_range_forms},
     program{"hedge", hedge_past_a_failure},
+    program{"service", serve_requests},
 };
 
 }  // namespace

@@ -11,12 +11,14 @@
 #include <optional>
 #include <stop_token>
 #include <system_error>
+#include <taskscope/service.hpp>
 #include <taskscope/taskscope.hpp>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "programs.hpp"
+#include "support/waiting.hpp"
 
 namespace faults {
 namespace {
@@ -104,6 +106,41 @@ TEST_CASE("a factory may fail at any call: that fork throws, or that subtask fai
   }
 }
 
+TEST_CASE("without new threads a service answers every request, and then overlaps them again" *
+          doctest::test_suite("empty pool") * doctest::skip()) {
+  constexpr int rounds = 3;
+  constexpr int requests = 12;
+  std::atomic<int> answers = 0;
+  ts::service service;
+  {
+    const thread_shortage shortage;
+    CHECK_THROWS_AS(ts::service(), std::system_error);
+    const auto nap = [] { ts::this_task::sleep_for(200us); };
+    const auto done = [&](const ts::outcome<void>& /*ended*/) { ++answers; };
+    // The service falls idle between rounds, so it must find its threads again.
+    for (int round = 1; round <= rounds; ++round) {
+      for (int index = 0; index != requests; ++index) {
+        const auto request = service.submit(
+            {.timeout = index % 4 == 1 ? 100us : 24h}, [nap] { ts::all(nap, nap); }, done);
+        if (index % 4 == 2) request.cancel();
+      }
+      support::hold_until([&] { return answers == round * requests; });
+      support::give_others_a_chance();
+    }
+    for (const auto timeout : {0h, 24h}) {
+      CHECK(service.submit({.timeout = timeout}, nap, done).wait_for(support::patience));
+      support::give_others_a_chance();
+    }
+  }
+  std::latch together(requests);
+  for (int index = 0; index != requests; ++index) {
+    service.submit([&] { ts::blocking([&] { together.arrive_and_wait(); }); });
+  }
+  service.drain();
+  CHECK(answers == rounds * requests + 2);
+  CHECK(service.stats().failed == 0);
+}
+
 void check_names_the_timer(const std::function<void()>& needs_timer) {
   CHECK_THROWS_WITH_AS(needs_timer(), doctest::Contains("timer thread"), std::system_error);
   CHECK(ts::snapshot().empty());
@@ -120,6 +157,7 @@ TEST_CASE("what needs the timer says that it could not start, and works once it 
   std::optional<thread_shortage> shortage(std::in_place);
   check_names_the_timer([] { ts::open({.timeout = 24h}).close(); });
   check_names_the_timer([] { ts::within({.timeout = 24h}, [] {}); });
+  check_names_the_timer([] { ts::service().drain(); });
   check_names_the_timer(
       [] { tbb::task_group().run_and_wait([] { ts::this_task::sleep_for(24h); }); });
   check_names_the_timer(
