@@ -33,6 +33,7 @@ struct totals {
   tally scopes, subtasks, results, failures, timeouts, cancellations, closes;
   tally woken_sleepers, partial_sums, traced_errors;
   tally busy_hooks, locked_tasks, locking_callbacks, meetings, nested_arenas;
+  tally served_requests, refused_requests, expired_in_queue, cancelled_in_queue;
 };
 
 inline totals seen;

@@ -70,7 +70,7 @@ struct auditor final : ts::observer {
   tally open, running;
 };
 
-void try_tree(dice random, remote_hand& hand, std::span<tbb::task_arena> arenas) {
+void try_tree(dice random, remote_hand& hand, std::span<tbb::task_arena> arenas, bool in_service) {
   const bool uses_arenas = random.one_in(16);
   ledger book(random.one_in(3));
   const tree rules{.book = book,
@@ -78,37 +78,52 @@ void try_tree(dice random, remote_hand& hand, std::span<tbb::task_arena> arenas)
                    .arenas = arenas.first(uses_arenas ? 2 : 0),
                    .fails = random.one_in(2),
                    .cancels = random.one_in(2),
-                   .waits = random.one_in(6),
+                   .waits = random.one_in(in_service ? 2 : 6),
                    .uses_threads = random.one_in(24),
                    .uses_algorithms = random.one_in(3),
                    // Threads that wait for a lock would use up the slots that its holder needs.
-                   .uses_locks = !uses_arenas && random.one_in(4)};
+                   .uses_locks = !uses_arenas && random.one_in(4),
+                   .yields = in_service};
   const auto events = std::make_shared<auditor>();
   const ts::observation installed = book.observed ? ts::observe(events) : ts::observation();
-  absorbing_errors([&] { try_task({.rules = &rules, .budget = 4U << random.below(9)}, random); });
+  if (in_service) {
+    try_requests(rules, random);
+  } else {
+    absorbing_errors([&] { try_task({.rules = &rules, .budget = 4U << random.below(9)}, random); });
+  }
   hand.wait_until_idle();
   require(!events->open && !events->running, "an observer hears the end of all that it saw begin");
   if (random.one_in(16)) require(ts::snapshot().empty(), "no scope is left open");
 }
 
-TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation") {
+// Returns whether it has tried more than one seed.
+bool try_trees(bool in_service) {
   const unsigned long first_seed = setting("TASKSCOPE_SEED", 1);
   const unsigned long step = setting("TASKSCOPE_REPEAT", 0) != 0 ? 0 : 1;
-  const auto scopes = static_cast<long>(setting("TASKSCOPE_SCOPES", 20'000));
+  const auto scopes = static_cast<long>(setting("TASKSCOPE_SCOPES", 20'000)) / (in_service ? 4 : 1);
+  const long scopes_before = seen.scopes.count();
+  const long subtasks_before = seen.subtasks.count();
+  const long trees_before = trees.count();
   for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, print_seed_and_die);
   const std::jthread watchdog(watch_for_hang);
   remote_hand hand;
   std::array arenas{tbb::task_arena(3), tbb::task_arena(2)};
 
-  for (unsigned long seed = first_seed; seen.scopes.count() < scopes; seed += step) {
+  for (unsigned long seed = first_seed; seen.scopes.count() - scopes_before < scopes;
+       seed += step) {
     current_seed.store(seed, std::memory_order_relaxed);
-    try_tree(dice(seed), hand, arenas);
+    try_tree(dice(seed), hand, arenas, in_service);
     trees.add();
   }
 
-  std::printf("%ld scopes and %ld subtasks in %ld trees, from seed %lu\n", seen.scopes.count(),
-              seen.subtasks.count(), trees.count(), first_seed);
-  if (step == 0) return;
+  std::printf("%ld scopes and %ld subtasks in %ld trees, from seed %lu\n",
+              seen.scopes.count() - scopes_before, seen.subtasks.count() - subtasks_before,
+              trees.count() - trees_before, first_seed);
+  return step != 0;
+}
+
+TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation") {
+  if (!try_trees(false)) return;
   CHECK(seen.results.count() > 0);
   CHECK(seen.failures.count() > 0);
   CHECK(seen.timeouts.count() > 0);
@@ -122,6 +137,14 @@ TEST_CASE("random trees of scopes lose no subtask, result, error or cancellation
   CHECK(seen.locking_callbacks.count() > 0);
   CHECK(seen.meetings.count() > 0);
   CHECK(seen.nested_arenas.count() > 0);
+}
+
+TEST_CASE("random trees as the requests of a service each end, and are answered once") {
+  if (!try_trees(true)) return;
+  CHECK(seen.served_requests.count() > 0);
+  CHECK(seen.refused_requests.count() > 0);
+  CHECK(seen.expired_in_queue.count() > 0);
+  CHECK(seen.cancelled_in_queue.count() > 0);
 }
 
 }  // namespace

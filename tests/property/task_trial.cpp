@@ -223,6 +223,7 @@ bool try_step(const surroundings& around, dice& random) {
   if (around.siblings_lock != nullptr && random.one_in(2)) return try_with_lock(around, random);
   if (random.one_in(8)) compute(random);
   if (random.one_in(16)) ts::this_task::throw_if_cancelled();
+  if (rules.yields && random.one_in(4)) ts::this_task::yield();
   if (random.one_in(2048)) require(ts::snapshot().size() < 1000, "a snapshot lists a scope once");
   if (rules.uses_algorithms && random.one_in(5)) return try_algorithm(around, random);
   if (around.budget == 0) return true;

@@ -30,6 +30,7 @@ struct tree {
   bool uses_threads;
   bool uses_algorithms;
   bool uses_locks;
+  bool yields;
 };
 
 inline const ts::scoped_value<std::size_t> label;
@@ -80,6 +81,9 @@ void try_scope(const surroundings& around, dice& random);
 
 /// Calls a random one-line form, and checks its result.
 void try_form(const surroundings& around, dice& random);
+
+/// Runs several random tasks as the requests of a new service, and checks how each ends.
+void try_requests(const tree& rules, dice& random);
 
 /// Has more subtasks wait for each other than there are threads.
 void try_meeting(dice& random);
