@@ -12,6 +12,7 @@
 #include <latch>
 #include <ranges>
 #include <stop_token>
+#include <taskscope/service.hpp>
 #include <taskscope/taskscope.hpp>
 #include <thread>
 
@@ -69,6 +70,25 @@ TEST_CASE("1,000 sleepers do not wake, and in a plain TBB task only the timer do
             tbb::task_group().run_and_wait([&] { sleep_all(stop); });
           }) < 3);
   }
+}
+
+TEST_CASE("a service that has served its requests does not wake") {
+  ts::service service;
+  const auto nap = [] { ts::this_task::sleep_for(100us); };
+  for (int index = 0; index != 8; ++index) {
+    service.submit({.timeout = 24h}, [nap] { ts::all(nap, nap); }).get();
+  }
+  CHECK(wakeups_per_nap() < 0.5);
+}
+
+TEST_CASE("a service with 1,000 sleeping requests, and more queued behind them, does not wake") {
+  gate asleep(1000);
+  ts::service service({.max_running = 1000});
+  for (int index = 0; index != 1100; ++index) {
+    service.submit({.timeout = 48h}, [&] { sleep_for_good(asleep); });
+  }
+  asleep.hold();
+  CHECK(wakeups_per_nap() < 0.5);
 }
 
 TEST_CASE("100 subtasks behind a blocked hook do not wake") {
