@@ -52,6 +52,13 @@ add_executable(outside_main outside_main.cpp ${tsan_tbb})
 target_link_libraries(outside_main PRIVATE host_workload)
 add_test(NAME hosts.outside_main COMMAND outside_main)
 
+add_executable(static_service static_service.cpp ${tsan_tbb})
+target_link_libraries(static_service PRIVATE host_workload)
+target_compile_options(static_service PRIVATE -O0)
+add_test(NAME hosts.static_service COMMAND static_service)
+add_test(NAME hosts.static_service.one_cpu COMMAND on_one_cpu $<TARGET_FILE:static_service>)
+set_tests_properties(hosts.static_service hosts.static_service.one_cpu PROPERTIES TIMEOUT 120)
+
 # The program links neither taskscope nor oneTBB, so both arrive with the plugin.
 add_library(host_plugin MODULE plugin.cpp ${tsan_tbb})
 target_link_libraries(host_plugin PRIVATE host_workload)

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <latch>
 #include <new>
+#include <taskscope/service.hpp>
 #include <taskscope/taskscope.hpp>
 #include <thread>
 
@@ -28,6 +29,17 @@ void work_until_threads_idle() {
   do {
     REQUIRE(everything_works());
   } while (count_threads("taskscope-timer") == 0 || count_threads("taskscope-spare") == 0);
+}
+
+// Leaves some requests asleep, which takes spare threads, and has others end in the queue.
+void keep_busy(taskscope::service& service) {
+  using namespace std::chrono_literals;
+  CHECK(service.submit(everything_works).get());
+  for (int index = 0; index != 4; ++index) {
+    service.submit([] { taskscope::this_task::sleep_for(24h); });
+  }
+  const auto expiring = service.submit({.timeout = 1ms}, [] {});
+  CHECK_THROWS_AS(expiring.get(), taskscope::timeout_error);
 }
 
 }  // namespace
@@ -91,6 +103,39 @@ TEST_CASE("tbb::finalize succeeds after scopes that were given an arena") {
     }
     REQUIRE(finalizes());
   }
+}
+
+TEST_CASE("tbb::finalize succeeds right after a service is destroyed") {
+  for (int round = 0; round < 4; ++round) {
+    static_cast<void>(taskscope::service());
+    REQUIRE(finalizes());
+    {
+      taskscope::service service({.max_running = 4});
+      keep_busy(service);
+    }
+    REQUIRE(finalizes());
+  }
+}
+
+TEST_CASE("tbb::finalize succeeds while a ticket outlives its service") {
+  const auto request = [] {
+    taskscope::service service;
+    const auto accepted = service.submit(everything_works);
+    service.drain();
+    return accepted;
+  }();
+  CHECK(finalizes());
+  CHECK(request.get());
+}
+
+TEST_CASE("the process exits while a service is idle") {
+  static auto* const volatile service = new taskscope::service;
+  CHECK(service->submit(everything_works).get());
+}
+
+TEST_CASE("the process exits while a service has unfinished requests") {
+  static auto* const volatile service = new taskscope::service({.max_running = 4});
+  keep_busy(*service);
 }
 
 TEST_CASE("LeakSanitizer finds nothing after a scope was given the arena that its owner is in") {
