@@ -168,7 +168,8 @@ TEST_CASE("an observer hears once of each error that neither done nor a ticket t
     CHECK(reason_of(request) == cancel_reason::requested);
   }
   SUBCASE("but not if a ticket took it") {
-    CHECK_THROWS_AS(service.submit(throwing("bad")).get(), planted_error);
+    const auto request = service.submit(throwing("bad"));
+    CHECK_THROWS_AS(request.get(), planted_error);
     expected = "";
   }
   SUBCASE("but not if done took it") {

@@ -29,7 +29,8 @@ TEST_CASE("get rethrows the request's own exception each time, and wait does not
   CHECK(request.state() == failed);
   CHECK_THROWS_WITH_AS(request.get(), "bad", planted_error);
   CHECK_THROWS_WITH_AS(request.get(), "bad", planted_error);
-  CHECK_THROWS_AS(service.submit([] { throw 3; }).get(), int);
+  const auto unusual = service.submit([] { throw 3; });
+  CHECK_THROWS_AS(unusual.get(), int);
 }
 
 TEST_CASE("copies of a ticket share one result, which goes with the last of them") {
