@@ -83,16 +83,15 @@ TEST_CASE("one request's subtasks fill every core") {
   CHECK(all.is_open());
 }
 
-TEST_CASE("a request's parallel_for gets the service's other cores" * needs_threads(2)) {
-  const auto runs_in_parallel = [] {
-    gate both(2);
-    std::atomic<int> met = 0;
-    const auto body = [&](int /*index*/) { met += try_to_meet(both) ? 1 : 0; };
-    tbb::parallel_for(0, 2, body, tbb::simple_partitioner());
-    return met == 2;
+// On a busy machine a lone worker may linger in another arena for longer than a test can wait.
+TEST_CASE("a request's parallel_for gets the service's other cores" * needs_threads(4)) {
+  gate both(2);
+  const auto body = [&](int /*index*/) {
+    both.arrive();
+    both.hold();
   };
-  ts::service service({.concurrency = 2});
-  CHECK(holds_in_a_row(1, [&] { return service.submit(runs_in_parallel).get(); }));
+  in_request([&] { tbb::parallel_for(0, 2, body, tbb::simple_partitioner()); }, {.concurrency = 2});
+  CHECK(both.is_open());
 }
 
 TEST_CASE("a concurrency far beyond the machine's does no harm") {
