@@ -3,6 +3,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sched.h>
 
 #include "prelude.hpp"
 
@@ -66,6 +67,45 @@ TEST_CASE("a request's TBB algorithms are as wide as the service, within TBB's o
     const int width = service.submit(tbb::this_task_arena::max_concurrency).get();
     CHECK(static_cast<std::size_t>(width) == std::min(concurrency, thread_limit()));
   }
+}
+
+TEST_CASE("TBB's workers run requests" * needs_threads(2)) {
+  ts::service service({.concurrency = 2});
+  std::atomic<bool> has_met_worker = false;
+  // Each of the service's own threads has the first slot of its arena.
+  const auto look = [&] {
+    compute_for(200us);
+    if (tbb::this_task_arena::current_thread_index() != 0) has_met_worker = true;
+  };
+  const auto limit = steady_clock::now() + 2min;
+  while (!has_met_worker && steady_clock::now() < limit) {
+    const auto first = service.submit(look);
+    service.submit(look).wait();
+    first.wait();
+    std::this_thread::sleep_for(1ms);
+  }
+  CHECK(has_met_worker);
+}
+
+TEST_CASE("a request never sees its thread confined to fewer processors") {
+  const auto processors = [] {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+  };
+  const int usual = processors();
+  std::atomic<int> confined = 0;
+  ts::service service({.concurrency = 2});
+  for (int index = 0; index != 40; ++index) {
+    service.submit([&] {
+      for (int step = 0; step != 4; ++step) {
+        if (processors() != usual) ++confined;
+        compute_for(50us);
+        this_task::sleep_for(100us);
+      }
+    });
+  }
+  service.drain();
+  CHECK(confined == 0);
 }
 
 TEST_CASE("one request's subtasks fill every core") {

@@ -71,7 +71,7 @@ class stay_length {
   nanoseconds cpu_at_return_{};
 };
 
-[[gnu::tls_model("initial-exec")]] thread_local constinit stay_length stays;
+[[gnu::tls_model("initial-exec")]] thread_local constinit stay_length own_stay;
 
 // The runners by which a thief at work brings in others.
 class relays {
@@ -111,7 +111,7 @@ class thief {
         victim_(*request.victim),
         seat_(request.seat),
         takes_enqueued_(takes_enqueued),
-        time_slice_(stays.begin()),
+        time_slice_(own_stay.begin()),
         backoff_(request),
         request_(request) {}
 
@@ -220,7 +220,7 @@ class thief {
     const steal_request request = *std::exchange(request_, std::nullopt);
     if (!takes_enqueued_) return take_up_later(self_, request);
     send_to_shared_queue(request);
-    stays.end(time_slice_);
+    own_stay.end(time_slice_);
   }
 
   // The caller of the rest holds the victim's lock.
@@ -275,8 +275,13 @@ bool try_to_serve(const steal_request& request, bool takes_enqueued) noexcept {
 
 void serve_spawned(const steal_request& request) noexcept {
   if (request.was_recalled) return watch_after_recall(request);
-  [[gnu::tls_model("initial-exec")]] thread_local constinit outermost_loop loop;
-  try_to_serve(request, loop.is_here());  // a wrong guess only costs this thread's help
+  // Only a thread's outermost TBB loop takes enqueued tasks, and oneTBB does not tell which that
+  // is. But it is the one that is least deep in the stack. A wrong guess only costs this thread's
+  // help.
+  [[gnu::tls_model("initial-exec")]] thread_local constinit std::uintptr_t outermost = 0;
+  const std::uintptr_t here = stack_position();
+  outermost = std::max(outermost, here);
+  try_to_serve(request, here == outermost);
 }
 
 void serve_enqueued(const steal_request& request) noexcept {

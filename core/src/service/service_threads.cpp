@@ -8,7 +8,6 @@
 
 #include "os/before_exit.hpp"
 #include "os/thread_pool.hpp"
-#include "sched/declining.hpp"
 #include "tbb/arenas.hpp"
 
 namespace taskscope::detail {
@@ -24,7 +23,7 @@ void call_member(void* object) noexcept {
 void service_threads::start() {
   process_wide<before_exit>();
   state_for_stayer_ = lease_thread_state();
-  if (width_ > 1) home_.emplace(width_).initialize();
+  if (width_ > 1) loops_.emplace(home_.emplace(width_));
   stopped_.close();
   pool_threads_.store(1);
   if (!start_on_pool(call_member<&service_threads::stay>, this)) {
@@ -47,6 +46,7 @@ void service_threads::stop() noexcept {
   const tbb_visit visit;
   stopped_.open();
   spin_until([this] { return pool_threads_.load() == 0; });
+  loops_.reset();
   home_.reset();
 }
 
@@ -92,7 +92,7 @@ void service_threads::dismiss(member& self) noexcept {
   if (is_stopping_) self.signal.raise();
 }
 
-void service_threads::give_up_call(bool is_at_home) noexcept {
+[[gnu::noinline]] void service_threads::give_up_call(bool is_at_home) noexcept {
   {
     const core_turns::guard lock(turns_);
     if (is_at_home) --home_slots_taken_;
@@ -104,7 +104,9 @@ void service_threads::give_up_call(bool is_at_home) noexcept {
 
 void service_threads::call_at_home() noexcept {
   try {
-    home_->enqueue([this] { arrive_at_home(); });  // NOLINT(bugprone-unchecked-optional-access)
+    // oneTBB takes enqueued tasks in a flow graph's wait too, and there a request may lie beneath.
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+    home_->enqueue([this] { loops_->is_here() ? arrive_at_home() : give_up_call(true); });
   } catch (const std::bad_alloc&) {
     give_up_call(true);
   }
@@ -115,14 +117,9 @@ void service_threads::call_at_home_from_timer() noexcept {
   call_at_home();
 }
 
-void service_threads::arrive_at_home() noexcept {
-  // oneTBB takes enqueued tasks in a flow graph's wait too, and there a request lies beneath.
-  [[gnu::tls_model("initial-exec")]] thread_local constinit outermost_loop loop;
+[[gnu::noinline]] void service_threads::arrive_at_home() noexcept {
   thread_state* const self = try_this_thread();
-  if (!loop.is_here() || self == nullptr || self->running != &self->root ||
-      self->top != &self->bottom) {
-    return give_up_call(true);
-  }
+  if (self == nullptr) return give_up_call(true);
   // No longer, because other arenas may want the worker.
   constexpr std::chrono::milliseconds longest_rest{4};
   member as(true);
@@ -136,7 +133,11 @@ void service_threads::arrive_at_home() noexcept {
 void service_threads::stay() noexcept {
   thread_state& self = adopt(std::move(state_for_stayer_));
   if (!home_) return work_as_spare(self, true);
-  home_->execute([this] { stopped_.wait(bridge::no_isolation); });
+  home_->execute([this] {
+    outermost_loop::begin();
+    stopped_.wait(bridge::no_isolation);
+    outermost_loop::end();
+  });
   leave_tbb();
   pool_threads_.fetch_sub(1);
 }

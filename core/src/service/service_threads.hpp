@@ -21,6 +21,7 @@
 #include "os/intrusive_list.hpp"
 #include "sched/core_turns.hpp"
 #include "tbb/bridge.hpp"
+#include "tbb/outermost_loop.hpp"
 #include "tree/thread_state.hpp"
 #include "tree/wake_signal.hpp"
 
@@ -84,6 +85,7 @@ class service_threads final : public thread_source {
   core_turns& turns_;
   const int width_;
   std::optional<tbb::task_arena> home_;  // empty if it could have no workers
+  std::optional<outermost_loop> loops_;  // of its threads
   bridge::latch stopped_;                // for the thread that stays there
   thread_state_lease state_for_stayer_;
 

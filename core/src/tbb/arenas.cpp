@@ -23,13 +23,6 @@ bool workers_are_allowed() noexcept {
   return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism) > 1;
 }
 
-// Each thread keeps oneTBB's record of the last observer that it has met, even after that observer
-// has gone. The pointer to it lies in memory from tbbmalloc, where LeakSanitizer does not look.
-void start_observing(tbb::task_scheduler_observer& observer) {
-  const leak_check_pause pause;
-  observer.observe(true);
-}
-
 // oneTBB 2021.8 frees an arena that has had tasks only once a worker has found it empty. Spare
 // threads can leave arenas faster than that, and each one that is left slows all of TBB.
 class abandoned_arenas {
@@ -82,6 +75,13 @@ class arena_references {
 };
 
 }  // namespace
+
+// Each thread keeps oneTBB's record of the last observer that it has met, even after that observer
+// has gone. The pointer to it lies in memory from tbbmalloc, where LeakSanitizer does not look.
+void start_observing(tbb::task_scheduler_observer& observer) {
+  const leak_check_pause pause;
+  observer.observe(true);
+}
 
 bool is_member_of_tbb() noexcept {
   return tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;

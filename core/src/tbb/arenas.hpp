@@ -11,6 +11,9 @@
 
 namespace taskscope::detail {
 
+/// observe(true), without a false report from LeakSanitizer.
+void start_observing(tbb::task_scheduler_observer& observer);
+
 /// Whether this thread has used TBB, which makes tbb::finalize fail while it lives.
 [[nodiscard]] bool is_member_of_tbb() noexcept;
 
