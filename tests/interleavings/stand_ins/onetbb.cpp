@@ -10,6 +10,7 @@
 #include "model.hpp"
 #include "stand_ins.hpp"
 #include "tbb/bridge.hpp"
+#include "tbb/outermost_loop.hpp"
 
 namespace {
 
@@ -90,6 +91,7 @@ void dispatch_loop(const pooled_task* first, const d1::wait_context* count, unsi
 void stand_in::start_worker() {
   model::start_thread(
       [](void* /*unused*/) -> void* {
+        taskscope::detail::outermost_loop::begin();  // as its observer would
         dispatch_loop(nullptr, nullptr);
         return nullptr;
       },
