@@ -37,6 +37,7 @@ replace(sched/waiting.cpp "longest_spin = 64us" "longest_spin = shortest_rest")
 replace(sched/core_watch.cpp "if (is_watched_) return;" "return;")
 replace(service/reaper.cpp "alarm_.try_set(" "if (false) alarm_.try_set(")
 replace(service/scheduler.cpp "timer_keeper_.set(" "if (false) timer_keeper_.set(")
+replace(tbb/outermost_loop.cpp "2 * depth_of_a_loop()" "4096")
 replace(os/before_exit.hpp "std::atexit(" "(")
 # The explorer's threads are coroutines on one real thread.
 foreach(name tbb/bridge.cpp tbb/runner.cpp)

@@ -143,6 +143,21 @@ TEST_CASE("a second of overload with deadlines is bounded, and every request is 
   overload({.length = 1s, .max_running = 32, .max_queued = 5000, .timeout = 50ms});
 }
 
+TEST_CASE("scopes that no helper has time for leave nothing behind in their request") {
+  ts::service service({.concurrency = 1});
+  const auto growth = service.submit([] {
+    const long before = resident_bytes();
+    for (int round = 0; round != 200'000; ++round) {
+      auto older = ts::open();
+      older.fork([] {});
+      ts::all([] {});
+      older.join();
+    }
+    return resident_bytes() - before;
+  });
+  CHECK(growth.get() < 2 * mebibyte);
+}
+
 TEST_CASE("a minute of overload without deadlines" * doctest::skip()) {
   overload({.length = 1min, .max_running = ts::service_options{}.max_running, .max_queued = 1000});
 }

@@ -95,15 +95,27 @@ TEST_CASE("a request never sees its thread confined to fewer processors") {
   const int usual = processors();
   std::atomic<int> confined = 0;
   ts::service service({.concurrency = 2});
-  for (int index = 0; index != 40; ++index) {
-    service.submit([&] {
-      for (int step = 0; step != 4; ++step) {
-        if (processors() != usual) ++confined;
-        compute_for(50us);
-        this_task::sleep_for(100us);
-      }
-    });
-  }
+  const auto request = [&] {
+    for (int step = 0; step != 4; ++step) {
+      if (processors() != usual) ++confined;
+      compute_for(50us);
+      this_task::sleep_for(5ms);
+    }
+  };
+  bool is_pinned = false;
+#ifndef TASKSCOPE_PORTABLE
+  SUBCASE("as its submitter is") { is_pinned = true; }
+#endif
+  SUBCASE("by the service") {}
+  std::thread([&] {
+    cpu_set_t only{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &only);
+    if (is_pinned) CHECK(sched_setaffinity(0, sizeof only, &only) == 0);
+    for (int index = 0; index != 60; ++index) {
+      service.submit(request);
+      std::this_thread::sleep_for(200us);
+    }
+  }).join();
   service.drain();
   CHECK(confined == 0);
 }

@@ -164,6 +164,46 @@ TEST_CASE("a request starts beside those that reach no point where they could gi
   CHECK(service.submit(returning(1)).wait_for(patience));
 }
 
+TEST_CASE("a burst of requests that never give way does not all start at once") {
+  CHECK(holds_in_a_row(1, [] {
+    crowd running;
+    ts::service service({.concurrency = 1});
+    const auto end = steady_clock::now() + 90ms;
+    for (int index = 0; index != 40; ++index) {
+      service.submit([&] {
+        running.enter();
+        compute_for(end - steady_clock::now());
+        running.leave();
+      });
+    }
+    service.drain();
+    return running.peak() <= 5;  // two beside the others, and a turn for each of those
+  }));
+}
+
+TEST_CASE("a waiting request's subtask starts beside an older request that never ends") {
+  std::atomic<bool> has_run = false;
+  ts::service service({.concurrency = 1});
+  service.submit([&] {
+    stay_busy_until([&] {
+      this_task::yield();
+      return has_run.load();
+    });
+  });
+  service.submit([&] {
+    for (int step = 0; step != 100; ++step) {
+      compute_for(30us);
+      this_task::yield();
+    }
+    auto scope = ts::open();
+    scope.fork([&] { has_run = true; });
+    ts::blocking([&] { hold_until([&] { return has_run.load(); }); });
+    scope.join();
+  });
+  service.drain();
+  CHECK(stats_of(service) == "2 succeeded");
+}
+
 TEST_CASE("a request starts beside those that wait without saying so") {
   constexpr int count = 4;
   gate all(count);

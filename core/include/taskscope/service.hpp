@@ -101,7 +101,7 @@ class service {
   /// Queues `fn()` or `fn(std::stop_token)`, to run as within() would run it. It inherits nothing
   /// from the caller. The call never blocks, and never runs `fn` on the caller's thread.
   /// @throws rejected_error at service_options::max_queued, or after drain().
-  /// @throws std::invalid_argument for a null function pointer.
+  /// @throws std::invalid_argument for a null function pointer, or a priority that has no name.
   template <request_function F>
   ticket<detail::request_result_t<F>> submit(
       request_options settings, F&& fn,

@@ -229,24 +229,33 @@ std::size_t current_core() noexcept {
   return static_cast<std::size_t>(sched_getcpu()) % core_set().size();
 }
 
-// A bitset and a cpu_set_t are both arrays of longs, with the lowest bit first.
-std::optional<core_set> exclude_cores([[maybe_unused]] const thread_mark& thread,
-                                      [[maybe_unused]] const core_set& unwanted) noexcept {
+namespace {
+
+// A bitset and a cpu_set_t are both arrays of longs, with the lowest bit first. Thread 0 is this.
+std::optional<core_set> cores_of([[maybe_unused]] int thread) noexcept {
 #ifndef TASKSCOPE_PORTABLE
   cpu_set_t cores;
-  if (sched_getaffinity(thread.number, sizeof cores, &cores) != 0) return std::nullopt;
-  const auto usual = std::bit_cast<core_set>(cores);
-  const core_set left = usual & ~unwanted;
-  cores = std::bit_cast<cpu_set_t>(left);
-  if (left.any() && sched_setaffinity(thread.number, sizeof cores, &cores) == 0) return usual;
+  if (sched_getaffinity(thread, sizeof cores, &cores) == 0) return std::bit_cast<core_set>(cores);
 #endif
   return std::nullopt;
 }
 
-void set_own_cores(const core_set& cores) noexcept {
-  const auto usual = std::bit_cast<cpu_set_t>(cores);
-  sched_setaffinity(0, sizeof usual, &usual);
+bool set_cores_of(int thread, const core_set& wanted) noexcept {
+  const auto cores = std::bit_cast<cpu_set_t>(wanted);
+  return sched_setaffinity(thread, sizeof cores, &cores) == 0;
 }
+
+}  // namespace
+
+std::optional<core_set> exclude_cores(const thread_mark& thread,
+                                      const core_set& unwanted) noexcept {
+  const std::optional<core_set> usual = cores_of(thread.number);
+  const core_set left = usual.value_or(core_set()) & ~unwanted;
+  return left.any() && set_cores_of(thread.number, left) ? usual : std::nullopt;
+}
+
+std::optional<core_set> own_cores() noexcept { return cores_of(0); }
+void set_own_cores(const core_set& cores) noexcept { set_cores_of(0, cores); }
 
 void name_this_thread(const std::string& name) noexcept { prctl(PR_SET_NAME, name.c_str()); }
 

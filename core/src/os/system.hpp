@@ -78,6 +78,9 @@ std::size_t current_core() noexcept;
 /// does nothing, and returns none, if no core would be left, if the kernel refuses, and in a
 /// portable build.
 std::optional<core_set> exclude_cores(const thread_mark& thread, const core_set& unwanted) noexcept;
+
+/// None in a portable build, or if the kernel does not tell.
+std::optional<core_set> own_cores() noexcept;
 void set_own_cores(const core_set& cores) noexcept;
 
 /// The kernel keeps the first 15 bytes.

@@ -8,23 +8,25 @@
 
 namespace taskscope::detail {
 
-void core_turns::offer(request_share& request, const steal_request& work) noexcept {
+bool core_turns::offer(request_share& request, const steal_request& work) noexcept {
   try {
     const std::lock_guard lock(request.offers_lock);
     request.offers.push_back(work);
-    if (request.offers.size() > 1) return;  // whoever added the first sees to the claim
+    if (request.offers.size() > 1) return true;  // whoever added the first sees to the claim
   } catch (const std::bad_alloc&) {
-    return;
+    return false;
   }
   const guard lock(*this);
   const std::lock_guard offers(request.offers_lock);
   update_help_claim(request, !request.offers.empty());
+  return true;
 }
 
 steal_request core_turns::take_offer(request_share& request) noexcept {
   const std::lock_guard lock(request.offers_lock);
   const steal_request oldest = request.offers.front();
   request.offers.erase(request.offers.begin());
+  if (request.kind == claim_kind::relief) last_relief_ = now();
   policy_.grant(request);
   request.is_queued = false;
   update_help_claim(request, !request.offers.empty());
@@ -43,7 +45,10 @@ void core_turns::update_help_claim(request_share& request, bool wanted) noexcept
     request.level = as_large(request.level);
   }
   request.is_queued = wanted && !request.has_ended;
-  if (request.is_queued) policy_.push(request);
+  if (!request.is_queued) return;
+  if (request.kind == claim_kind::relief && policy_.size(claim_kind::relief) == 0)
+    last_relief_ = now();
+  policy_.push(request);
 }
 
 void core_turns::mark_large(request_share& request) noexcept {
@@ -79,6 +84,9 @@ void core_turns::limit_helpers() noexcept {
 
 core_claim* core_turns::next_claim() noexcept {
   assert(lock_.is_locked());
+  if (std::exchange(is_relief_overdue_, false)) {
+    if (core_claim* const overdue = policy_.best(claim_kind::relief)) return overdue;
+  }
   core_claim* const best = held_ < limit() ? policy_.best() : nullptr;
   return best != nullptr && best->kind != claim_kind::resume ? best : nullptr;
 }
@@ -87,7 +95,8 @@ void core_turns::request(turn& wanted) noexcept {
   assert(lock_.is_locked() && wanted.current() == turn::stage::none);
   if (const request_share* const of = wanted.request) {
     wanted.level = of->standing.load(std::memory_order_relaxed);
-    // Requests have even numbers. A helper goes on before its request gets yet another.
+    // Waking a helper is better than starting another for the same request. Requests have even
+    // numbers, so one less puts it just ahead of that request's claim for help.
     wanted.order = of->order - (wanted.is_helper ? 1 : 0);
   } else {
     wanted.order = ++spares_seen_;
@@ -104,7 +113,7 @@ void core_turns::seize(turn& wanted) noexcept {
   if (wanted.current() == turn::stage::waiting) policy_.grant(wanted);
   wanted.quiet_ticks_ = 0;
   holders_.push_back(wanted);
-  ++held_;
+  wanted.is_surplus.store(++held_ > limit(), std::memory_order_relaxed);
   wanted.stage_.store(turn::stage::held, std::memory_order_release);
 }
 
@@ -151,7 +160,7 @@ void core_turns::note_failed_call(bool is_final) noexcept {
 }
 
 bool core_turns::needs_call() const noexcept {
-  return can_call_ && held_ + calls() < limit() &&
+  return can_call_ && held_ + calls() < limit() + (is_relief_overdue_ ? 1 : 0) &&
          calls() < policy_.size() - policy_.size(claim_kind::resume);
 }
 
@@ -167,12 +176,11 @@ core_turns::turn* core_turns::next_to_wake() const noexcept {
 void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
   for (bool has_more = true; has_more;) {
     count_up(locks_taken);
-    wake_signal::delivery wake;
-    std::optional<thread_source::call> call;
+    thread_source::call call;
     if (turn* const next = next_to_wake()) {
       if (next->signal.is_sleeping()) next->place.keep_off(next->thread_, busy_cores());
       seize(*next);
-      wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
+      call.wake = next->signal.begin_raise();  // it is still there: give_up() takes the lock
     } else if (needs_call()) {
       ++new_calls_;
       call = threads_->prepare_call(who, std::exchange(is_tbb_slow_, false));
@@ -184,8 +192,8 @@ void core_turns::dispatch_and_unlock(dispatcher who) noexcept {
     if (next != pressure()) pressure_.store(next, std::memory_order_relaxed);
     if (policy_.size() != 0) keep_watch();
     lock_.unlock();
-    wake.deliver();
-    if (call) call->make(call->argument);
+    call.wake.deliver();
+    if (call.make != nullptr) call.make(call.argument);
     if (has_more) lock_.lock();
   }
 }

@@ -9,15 +9,16 @@
 //
 // Whoever has a turn may be waiting, without saying so, for one who has none. So turns are advice
 // that runs out. While there are claims, the timer looks each millisecond, and:
-//   - a thread that has reached no checkpoint for two ticks stops counting, if it is asleep or
-//     ought to have given way. It goes on beside the others until its next checkpoint;
-//   - the thread that has waited longest goes on beside the others for a moment, if one was found
-//     asleep or if it has waited for `patience`. It may hold a lock that they need;
+//   - a thread that has reached no checkpoint for two ticks stops counting if it is asleep. So does
+//     an *intruder*, which computes on although it ought to have given way. Both go on beside the
+//     others until their next checkpoint;
+//   - if a thread was found asleep, the one that has waited longest goes on beside the others for a
+//     moment, since it may hold a lock that they need. Once in each `patience`, so do a few of
+//     those that have waited that long, and a helper for a task that is waiting for its subtasks;
 //   - a call that has brought no thread within a tick is made again, for a thread outside TBB.
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
 
 #include "os/alarm.hpp"
 #include "os/hints.hpp"
@@ -39,8 +40,9 @@ class thread_source {
  public:
   /// The part of a call that is made without the lock.
   struct call {
-    void (*make)(void* argument) noexcept;
-    void* argument;
+    void (*make)(void* argument) noexcept = nullptr;
+    void* argument = nullptr;
+    wake_signal::delivery wake{};
   };
 
   /// Under the lock. The call must lead to core_turns::note_arrival(), or to note_failed_call().
@@ -77,6 +79,7 @@ class core_turns {
     request_share* request = nullptr;  // null on a spare thread
     bool is_helper = false;
 
+    std::atomic<bool> is_surplus{false};        // it was seized although no core was free
     std::atomic<std::uint32_t> checkpoints{0};  // counts those that its thread has passed
     wake_signal signal;                         // raised when the turn has come
     std::atomic<std::size_t> core{no_core};     // where its thread was last seen
@@ -124,8 +127,8 @@ class core_turns {
     return pressure_.load(std::memory_order_relaxed);
   }
 
-  /// Tells of subtasks that a helper could take. If memory is short they are left to their owner.
-  void offer(request_share& request, const steal_request& work) noexcept;
+  /// Tells of subtasks that a helper could take. Returns false if memory has run out.
+  [[nodiscard]] bool offer(request_share& request, const steal_request& work) noexcept;
 
   /// The processor time past which a request is large.
   alignas(cache_line) std::atomic<nanoseconds> size_bound{nanoseconds::max()};
@@ -142,6 +145,8 @@ class core_turns {
 
   /// Whether a core will be left over once the guard has ended.
   [[nodiscard]] bool has_idle_core() const noexcept { return held_ + policy_.size() < limit(); }
+
+  [[nodiscard]] bool is_overfull() const noexcept { return held_ > limit(); }
 
   /// Where the threads that have turns are.
   [[nodiscard]] os::core_set busy_cores() const noexcept;
@@ -168,6 +173,9 @@ class core_turns {
   /// The same for a helper as it begins and ends.
   void count_helper(int change) noexcept;
 
+  /// Queues the request's claim for help afresh, or takes it out.
+  void update_help_claim(request_share& request, bool wanted) noexcept;
+
   /// For a request that wants no more help.
   void forget(request_share& request) noexcept;
 
@@ -183,16 +191,16 @@ class core_turns {
   [[nodiscard]] turn* next_to_wake() const noexcept;
   [[nodiscard]] bool needs_call() const noexcept;
   [[nodiscard]] std::size_t calls() const noexcept { return old_calls_ + new_calls_; }
-  void update_help_claim(request_share& request, bool wanted) noexcept;
   void limit_helpers() noexcept;
 
   // The kernel shares the cores among all that compute. Each intruder is matched by one more turn,
-  // so that together they get half at most.
+  // so that they have half of the time at most. The holder of such a turn may become one too.
   [[nodiscard]] std::size_t limit() const noexcept { return cores_ + intruders_; }
 
   // These are in core_watch.cpp.
   void tick() noexcept;
   bool write_off_if_stalled(turn& held) noexcept;
+  bool admits_intruder(rank level) noexcept;
   bool let_longest_waiting_run(instant time, instant waiting_since) noexcept;
 
   spin_lock lock_;           // guards the rest
@@ -214,6 +222,9 @@ class core_turns {
   std::uint64_t spares_seen_ = 0;  // numbers their turns
   const nanoseconds patience_;
   instant last_impatience_{};
+  instant last_intruder_{};
+  instant last_relief_{};           // when one was last granted, or first wanted
+  bool is_relief_overdue_ = false;  // so one gets a thread even without a core
   thread_source* const threads_;
   alarm alarm_;
 

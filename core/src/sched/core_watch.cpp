@@ -41,9 +41,11 @@ void core_turns::tick() noexcept {
   const instant time = now();
   if (found_sleeper) let_longest_waiting_run(time, time);
   if (time - last_impatience_ >= patience_) {
-    std::size_t left = (cores_ + 1) / 2;
+    // In a service, those that have the cores have a better claim to them.
+    std::size_t left = threads_ != nullptr ? (cores_ + 1) / 2 : cores_;
     while (left != 0 && let_longest_waiting_run(time, time - patience_)) --left;
   }
+  is_relief_overdue_ = policy_.size(claim_kind::relief) != 0 && time - last_relief_ >= patience_;
   // One tick more than is needed, so that steady requests never have to wake the timer.
   if (had_claims_) keep_watch();
   had_claims_ = false;
@@ -71,7 +73,7 @@ bool core_turns::write_off_if_stalled(turn& held) noexcept {
   }
   const bool is_asleep =
       cpu - cpu_before < nanoseconds(tick_length) / 8 && os::is_asleep(held.thread_);
-  if (is_in_the_way || is_asleep) {
+  if (is_asleep || (is_in_the_way && admits_intruder(held.request->standing))) {
     holders_.erase(held);
     --held_;
     held.is_intruder_ = !is_asleep;
@@ -80,6 +82,16 @@ bool core_turns::write_off_if_stalled(turn& held) noexcept {
     held.stage_.store(turn::stage::beside);
   }
   return is_asleep;
+}
+
+// If a burst of large requests all started beside each other, all would be late. So past a few
+// intruders, there is another only for a higher priority, or after a while.
+bool core_turns::admits_intruder(rank level) noexcept {
+  const instant time = now();
+  const bool is_urgent = priority_of(policy_.best()->level) > priority_of(level);
+  if (intruders_ >= 2 * cores_ && !is_urgent && time - last_intruder_ < patience_) return false;
+  last_intruder_ = time;
+  return true;
 }
 
 // Returns false, and does nothing, unless it has waited since `waiting_since`.

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <mutex>
+#include <vector>
 
 #include "sched/arena_access.hpp"
 #include "sched/core_turns.hpp"
@@ -39,12 +40,15 @@ arena_access* remote_arena(const steal_point& point) noexcept {
     const auto has_ended = [&](const steal_request& old) {
       return old.victim == &thread && thread.find(old.id) == nullptr;
     };
-    if (sends && !request.offers.empty() && has_ended(request.offers.back())) {
-      request.offers.back() = request_for(point, nullptr);
+    std::vector<steal_request>& known = request.offers;
+    if (sends && !known.empty() && has_ended(known.back())) {
+      // One stays, to be replaced: the request's claim counts on there being some.
+      while (known.size() > 1 && has_ended(known[known.size() - 2])) known.pop_back();
+      known.back() = request_for(point, nullptr);
       sends = false;
     }
   }
-  if (sends) request.turns.offer(request, request_for(point, nullptr));
+  if (sends) post_offer(request, request_for(point, nullptr));
   tell_waiters(point);
 }
 
@@ -128,6 +132,14 @@ void announce(scope_node& scope, Change change) noexcept {
 steal_request request_for(const steal_point& point, bridge::seat seat, bool is_awaited) noexcept {
   const lane& base = point.base();
   return {serve_spawned, &base.thread(), base.link.id, &base.scope, seat, is_awaited};
+}
+
+void post_offer(request_share& request, const steal_request& work) noexcept {
+  if (request.turns.offer(request, work)) return;
+  // Memory is short. The next fork tries again.
+  const thread_guard guard(*work.victim);
+  if (tree_link* const base = work.victim->find(work.id))
+    lane_of(*base)->offers->transition_to_idle();
 }
 
 [[gnu::noinline]] void offer(steal_point& point) noexcept {

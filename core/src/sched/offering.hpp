@@ -17,6 +17,9 @@ namespace taskscope::detail {
 /// lock.
 void offer(steal_point& point) noexcept;
 
+/// Gives a service the request that a steal point counts on. The caller holds no lock.
+void post_offer(request_share& request, const steal_request& work) noexcept;
+
 /// Takes back the steal point's runner, if it has one: a task that is left in a deque would hold up
 /// tbb::finalize. For its thread, once its work has ended.
 void withdraw_runner(steal_point& point) noexcept;

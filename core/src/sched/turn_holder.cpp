@@ -59,7 +59,8 @@ void turn_holder::begin_wait(wait_kind kind) noexcept {
 }
 
 void turn_holder::end_wait(wait_kind kind) noexcept {
-  // An internal wait ends because another thread has finished, whose core this one takes over.
+  // An internal wait mostly ends because another thread has finished, whose core this one takes
+  // over. If no core comes free after all, it queues at its next checkpoint.
   if (kind == wait_kind::internal && is_spare()) return;
   const frame task = surroundings(current_place());
   {
@@ -97,7 +98,7 @@ void turn_holder::look(const lane* just_run) noexcept {
   const bool is_outranked = turn_.current() == stage::held && is_in(turns_.pressure().owners);
   if (!is_outranked) defers_until_ = never;
   if (defers_until_ != never && time < defers_until_) return;
-  if ((is_outranked || turn_.has_lapsed(time)) && !is_about_to_leave(just_run)) give_way(time);
+  if ((is_outranked || lacks_a_core(time)) && !is_about_to_leave(just_run)) give_way(time);
 }
 
 bool turn_holder::is_about_to_leave(const lane* just_run) noexcept {
@@ -113,7 +114,8 @@ void turn_holder::give_way(instant time) noexcept {
   if (looks_cancelled(task)) return;  // it is about to free the core for good
   {
     const core_turns::guard lock(turns_);
-    if (turn_.current() == stage::held) {
+    const bool is_surplus = turn_.is_surplus.exchange(false) && turns_.is_overfull();
+    if (turn_.current() == stage::held && !is_surplus) {
       if (!is_in(turns_.pressure().owners)) return;  // another has been quicker
       if (defers_until_ == never && turns_.can_a_helper_give_way(turn_)) {
         defers_until_ = time + longest_deferral;

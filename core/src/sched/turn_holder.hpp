@@ -45,12 +45,16 @@ class turn_holder {
 
   /// Whether a helper that has come from the service should go back to it.
   [[nodiscard]] bool must_leave() const noexcept {
-    return turn_.is_helper && (is_in(turns_.pressure().helpers) || turn_.has_lapsed(looked_at_));
+    return turn_.is_helper && (is_in(turns_.pressure().helpers) || lacks_a_core(looked_at_));
   }
 
  private:
   [[nodiscard]] bool is_in(rank_set ranks) const noexcept {
     return (ranks & set_of(turn_.request->standing.load(std::memory_order_relaxed))) != 0;
+  }
+
+  [[nodiscard]] bool lacks_a_core(instant time) const noexcept {
+    return turn_.has_lapsed(time) || turn_.is_surplus.load(std::memory_order_relaxed);
   }
 
   void look(const lane* just_run) noexcept;

@@ -7,7 +7,8 @@
 // come first. Within a rank the older request comes first, with one exception. Helping a small
 // request comes after starting another, since moving subtasks between cores costs throughput.
 //
-// A rank that has been passed over for 15 ticks is boosted: for about one tick it comes first.
+// A rank that has been passed over for 15 ticks is boosted: it comes first until the end of the
+// tick in which it is next served.
 
 #include <array>
 #include <cstddef>
@@ -28,6 +29,10 @@ constexpr rank rank_of(priority level, bool is_large) noexcept {
   return 2 * (static_cast<rank>(priority::high) - static_cast<rank>(level)) + (is_large ? 1 : 0);
 }
 
+constexpr priority priority_of(rank level) noexcept {
+  return static_cast<priority>(static_cast<rank>(priority::high) - level / 2);
+}
+
 constexpr rank as_large(rank level) noexcept { return level | 1U; }
 constexpr bool is_large(rank level) noexcept { return level % 2 == 1; }
 
@@ -35,8 +40,8 @@ constexpr bool is_large(rank level) noexcept { return level % 2 == 1; }
 using rank_set = std::uint8_t;
 constexpr rank_set set_of(rank level) noexcept { return static_cast<rank_set>(1U << level); }
 
-/// Of one request's claims, the earlier kind is served first. So a thread that can steal does, and
-/// one that has given way sleeps until its queue is empty.
+/// Of a large request's claims, the earlier kind is served first. So a thread that can steal does,
+/// and one that has given way sleeps until its queue is empty.
 enum class claim_kind : std::uint8_t {
   relief,  // subtasks are queued, and a thread of their request is in a declared wait
   help,    // subtasks are queued

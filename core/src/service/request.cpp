@@ -84,6 +84,8 @@ void request::run(thread_state& self, floating_point_mode mode) noexcept {
 
 request_end request::call_function() noexcept {
   try {
+    offers.reserve(
+        4);  // so that a shortage of memory is an error here, rather than lost help later
     options settings{.name = name_, .deadline = deadline_};
     run_in_region(settings, {location_, request_form},
                   [this] { call_in_region(*current_thread->running->enclosing); });

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "sched/core_turns.hpp"
+#include "sched/offering.hpp"
 #include "sched/steal_backoff.hpp"
 #include "sched/stealing.hpp"
 
@@ -29,7 +29,7 @@ void help_request(thread_state& self, request_share& request, const steal_reques
     has_more = find_work(point) != nullptr;
     if (!has_more) point.transition_to_idle();
   }
-  if (has_more) request.turns.offer(request, offer);  // which may bring another helper
+  if (has_more) post_offer(request, offer);  // which may bring another helper
   if (work) {
     helper here(self, *work.scope);
     work_as(here, work, stay::while_it_pays, sizer, sizer.time() + time_slice);

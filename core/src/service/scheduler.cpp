@@ -14,8 +14,7 @@
 namespace taskscope::detail {
 namespace {
 
-// How long a thread that has given way waits at most, if it is the only one that has waited so
-// long.
+// The patience of its core_turns.
 constexpr std::chrono::milliseconds longest_park{100};
 
 std::size_t allowed_by_tbb() noexcept {
@@ -210,7 +209,7 @@ std::optional<scheduler::assignment> scheduler::take_work(turn_holder& holder) n
   core_claim* const best = turns_.next_claim();
   if (best == nullptr) return std::nullopt;
   if (best == &reaping_) {
-    static_cast<void>(turns_.take_offer(reaping_));
+    turns_.update_help_claim(reaping_, false);
     holder.take_core(reaping_, false);
     return assignment{};
   }
@@ -237,9 +236,10 @@ void scheduler::finish(request& asked) noexcept {
   running_.erase(asked);
   --begun_;
   turns_.claims().allow(claim_kind::start, true);
-  // One that was cut short would have been larger.
-  if (asked.state() == subtask_state::success) {
-    sizes_.add(nanoseconds(asked.used.load(std::memory_order_relaxed)));
+  // One that was cut short would have been larger, so it says something only if it was large.
+  const nanoseconds used(asked.used.load(std::memory_order_relaxed));
+  if (asked.state() == subtask_state::success || used > turns_.size_bound.load()) {
+    sizes_.add(used);
     if (const nanoseconds bound = sizes_.bound(); bound != turns_.size_bound.load()) {
       turns_.size_bound.store(bound, std::memory_order_relaxed);
     }
@@ -264,7 +264,8 @@ void scheduler::note_reaped() noexcept {
 
 void scheduler::ask_for_reaping() noexcept {
   const tbb_visit visit;  // the caller may be the timer
-  turns_.offer(reaping_, {});
+  const core_turns::guard lock(turns_);
+  turns_.update_help_claim(reaping_, true);
 }
 
 void scheduler::refuse_more() noexcept {

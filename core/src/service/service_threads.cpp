@@ -23,7 +23,10 @@ void call_member(void* object) noexcept {
 void service_threads::start() {
   process_wide<before_exit>();
   state_for_stayer_ = lease_thread_state();
-  if (width_ > 1) loops_.emplace(home_.emplace(width_));
+  if (width_ > 1) {
+    home_.emplace(width_).initialize();
+    loops_.emplace(*home_);
+  }
   stopped_.close();
   pool_threads_.store(1);
   if (!start_on_pool(call_member<&service_threads::stay>, this)) {
@@ -56,7 +59,7 @@ thread_source::call service_threads::prepare_call(dispatcher who, bool is_tbb_sl
   const bool tries_tbb = std::exchange(has_spare_failed_, false) || (!is_timer && !is_tbb_slow);
   if (idle_at_home_.empty() && home_ && home_slots_taken_ < width_ && tries_tbb) {
     ++home_slots_taken_;
-    home_calls_.fetch_add(1, std::memory_order_relaxed);
+    home_calls_.fetch_add(2, std::memory_order_relaxed);  // the caller, and the thread that comes
     return {is_timer ? call_member<&service_threads::call_at_home_from_timer>
                      : call_member<&service_threads::call_at_home>,
             this};
@@ -64,8 +67,7 @@ thread_source::call service_threads::prepare_call(dispatcher who, bool is_tbb_sl
   if (member* const idle = (idle_at_home_.empty() ? idle_spares_ : idle_at_home_).pop_front()) {
     idle->is_listed = false;
     if (idle->signal.is_sleeping()) idle->place.keep_off(idle->thread, turns_.busy_cores());
-    return {[](void* signal) noexcept { static_cast<wake_signal*>(signal)->raise(); },
-            &idle->signal};
+    return {.wake = idle->signal.begin_raise()};
   }
   const auto start_spare = [](void* argument) noexcept {
     const auto run = [](void* object) noexcept {
@@ -110,11 +112,16 @@ void service_threads::call_at_home() noexcept {
   } catch (const std::bad_alloc&) {
     give_up_call(true);
   }
+  home_calls_.fetch_sub(1);  // enqueue() may use the arena after its task has run
 }
 
 void service_threads::call_at_home_from_timer() noexcept {
-  const tbb_visit visit;
-  call_at_home();
+  home_calls_.fetch_add(1);
+  {
+    const tbb_visit visit;
+    call_at_home();
+  }
+  home_calls_.fetch_sub(1);
 }
 
 [[gnu::noinline]] void service_threads::arrive_at_home() noexcept {
@@ -148,6 +155,7 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
   // An arena that admits workers costs one of them up to a millisecond to close. Where there are
   // this many threads, there are other requests to fill the cores.
   const bool wants_workers = pool_threads_.load() <= 8 * static_cast<std::size_t>(width_);
+  if (cores_) os::set_own_cores(*cores_);  // and not those of the thread that started it
   member as(false);
   private_arenas arenas(wants_workers);
   const auto tidy_up = [&] {
@@ -170,23 +178,15 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
 
 // Returns whether it has been called. If not, it is still on the idle list only if it `stays`.
 bool service_threads::await_call(member& self, instant limit, bool stays) noexcept {
-  for (;;) {
-    const bool was_raised = self.signal.take();
-    if (was_raised || now() >= limit) {
-      const core_turns::guard lock(turns_);
-      if (!self.is_listed) {
-        if (was_raised) return true;
-        limit = never;  // its caller is about to raise the signal
-      } else {
-        const bool leaves = !stays || (is_stopping_ && limit == never);
-        if (leaves) idle_list(self).erase(self);
-        if (self.is_home) --home_slots_taken_;
-        if (is_stopping_ && !leaves) self.signal.raise();  // for its next wait
-        return false;
-      }
-    }
-    self.signal.sleep_until(limit);
-  }
+  while (!self.signal.take() && now() < limit) self.signal.sleep_until(limit);
+  const core_turns::guard lock(turns_);
+  self.signal.take();
+  if (!self.is_listed) return true;
+  const bool leaves = !stays || (is_stopping_ && limit == never);
+  if (leaves) idle_list(self).erase(self);
+  if (self.is_home) --home_slots_taken_;
+  if (is_stopping_ && !leaves) self.signal.raise();  // for its next wait
+  return false;
 }
 
 }  // namespace taskscope::detail

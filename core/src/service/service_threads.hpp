@@ -84,6 +84,7 @@ class service_threads final : public thread_source {
   employer& work_;
   core_turns& turns_;
   const int width_;
+  const std::optional<os::core_set> cores_ = os::own_cores();
   std::optional<tbb::task_arena> home_;  // empty if it could have no workers
   std::optional<outermost_loop> loops_;  // of its threads
   bridge::latch stopped_;                // for the thread that stays there

@@ -65,6 +65,7 @@ std::optional<core_set> exclude_cores(const thread_mark& /*thread*/,
                                       const core_set& /*unwanted*/) noexcept {
   return {};
 }
+std::optional<core_set> own_cores() noexcept { return {}; }
 void set_own_cores(const core_set& /*cores*/) noexcept {}
 void name_this_thread(const std::string& /*name*/) noexcept {}
 void wake_punctually() noexcept {}
