@@ -16,6 +16,7 @@
 #include <taskscope/taskscope.hpp>
 #include <thread>
 
+#include "gauges.hpp"
 #include "support/tasks.hpp"
 
 namespace limits::idleness {
@@ -37,10 +38,12 @@ double wakeups_per_nap() {
     wait_until_others_sleep();
     give_others_a_chance();
   }
+  const long threads = thread_count();
   const auto start = std::chrono::steady_clock::now();
   const long before = sleeps_of(RUSAGE_SELF) - sleeps_of(RUSAGE_THREAD);
   for (int nap = 0; nap != naps; ++nap) give_others_a_chance();
   const long count = sleeps_of(RUSAGE_SELF) - sleeps_of(RUSAGE_THREAD) - before;
+  if (thread_count() < threads) return wakeups_per_nap();  // an earlier test's have just ended
   return static_cast<double>(count) /
          static_cast<double>((std::chrono::steady_clock::now() - start) / 2ms);
 }

@@ -214,6 +214,12 @@ thread_mark mark_this_thread() noexcept {
   return known;
 }
 
+long thread_sleep_count() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
 nanoseconds cpu_time_of(const thread_mark& thread) noexcept { return read_clock(thread.clock); }
 
 bool is_asleep(const thread_mark& thread) noexcept try {

@@ -36,6 +36,9 @@ std::uint64_t fence_count() noexcept;
 /// The processor time that this thread has used.
 nanoseconds thread_cpu_time() noexcept;
 
+/// How often this thread has gone to sleep. Yielding does not count.
+long thread_sleep_count() noexcept;
+
 /// The steady clock as of the kernel's last tick.
 instant coarse_now() noexcept;
 

@@ -49,15 +49,19 @@ bool algorithm_help::run(wake_signal& signal, bridge::tag isolation) noexcept {
   try {
     const steal_detector detector;
     const nanoseconds cpu_before = os::thread_cpu_time();
+    const long sleeps_before = os::thread_sleep_count();
     const std::optional<nanoseconds> overrun = wait_in_tbb(signal, isolation, slice_);
     if (!overrun) return true;
-    const bool slept = slice_ > trial_slice && os::thread_cpu_time() - cpu_before < slice_ / 8;
+    // On busy cores a wait that only spins uses little processor time too, as it keeps yielding.
+    const bool has_computed = os::thread_cpu_time() - cpu_before > (slice_ + *overrun) / 8;
+    const bool slept =
+        slice_ > trial_slice && !has_computed && os::thread_sleep_count() != sleeps_before;
     if (slept || detector.has_stolen()) {
       slice_ = std::clamp(2 * slice_, first_slice, longest_slice);
       return true;
     }
-    // A wait that was in a task from its own deque ends late. But so does one that lost its core.
-    const bool ended_late = *overrun > trial_slice;
+    // A wait that was in a task from its own deque ends late.
+    const bool ended_late = *overrun > trial_slice && has_computed;
     slice_ = ended_late ? first_slice / 4 : trial_slice;
     return ended_late;
   } catch (const std::bad_alloc&) {

@@ -52,6 +52,7 @@ void futex_wake(std::atomic<std::uint32_t>* word) noexcept { model::wake(word); 
 bool can_fence_other_threads() noexcept { return has_membarrier; }
 void fence_other_threads() noexcept { model::fence_all_threads(); }
 nanoseconds thread_cpu_time() noexcept { return {}; }
+long thread_sleep_count() noexcept { return 0; }
 instant coarse_now() noexcept { return {}; }
 nanoseconds coarse_lag() noexcept { return {}; }
 stack_bounds this_stack() noexcept { return {}; }
