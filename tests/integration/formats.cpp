@@ -46,7 +46,8 @@ TEST_CASE("JSON has every field of a scope, and null for what it lacks") {
                        {"age_ms", 12.5},
                        {"time_left_ms", -3},
                        {"cancelled", "deadline"},
-                       {"queued", false}, {"forked", 7},
+                       {"queued", false},
+                       {"forked", 7},
                        {"running", 2},
                        {"finished", 4}});
 }
