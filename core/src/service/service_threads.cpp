@@ -173,7 +173,8 @@ void service_threads::work_as_spare(thread_state& self, bool stays) noexcept {
   } while (stays && await_call(as, never, stays));
   self.has_private_arena = false;
   pool_threads_.fetch_sub(1);
-  while (!is_tidy) std::this_thread::sleep_for(idle_life);  // and so keeps its arenas
+  if (is_tidy) return;
+  for (;;) std::this_thread::sleep_for(idle_life);  // the process is ending, so it keeps its arenas
 }
 
 // Returns whether it has been called. If not, it is still on the idle list only if it `stays`.
