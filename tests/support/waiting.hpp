@@ -31,8 +31,11 @@ inline void wait_until_others_sleep() {
     std::getline(std::ifstream(thread.path() / "stat"), status);
     return status.find(") R ") != std::string::npos;
   };
+  // On busy cores one of oneTBB's workers can go on yielding for minutes.
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   while (std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"), is_awake) >
-         1) {
+             1 &&
+         std::chrono::steady_clock::now() < limit) {
     std::this_thread::yield();
   }
 }
