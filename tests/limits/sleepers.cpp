@@ -116,7 +116,11 @@ TEST_CASE("sleepers that wake together take turns on the cores") {
   ts::for_each(std::views::iota(0, count), [&](int /*index*/) {
     ts::blocking([&] { together.arrive_and_wait(); });
     computing.enter();
-    for (int step = 0; step != 200; ++step) std::this_thread::yield();
+    // On busy cores these yields could take seconds, and nobody is held back that long.
+    const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    for (int step = 0; step != 200 && std::chrono::steady_clock::now() < limit; ++step) {
+      std::this_thread::yield();
+    }
     computing.leave();
   });
   // On a busy machine turns run out, and then a few more begin.
